@@ -24,6 +24,7 @@ type Schema struct {
 	layers      []string
 	attributes  []Attribute
 	index       map[string]int
+	ranked      []rankedAttribute
 	fingerprint uint64
 	standard    bool
 }
@@ -100,7 +101,7 @@ func newSchema(name string, layers []string, attributes []Attribute) *Schema {
 			b = fmt.Appendf(b, " %q=%d", strings.ToLower(c.Name), c.Code)
 		}
 	}
-	s.fingerprint = xxhash.Sum64(b)
+	s.ranked, s.fingerprint = s.rankAttributes(), xxhash.Sum64(b)
 	return s
 }
 
@@ -213,11 +214,13 @@ func (s *Schema) Find(name string) (index int, err error) {
 // attribute is in no stamp, and counts as TierSuper.
 func (s *Schema) TierOf(attribute int) Tier { return s.tierOfLayer(s.Attributes()[attribute].Layer) }
 
-func (s *Schema) tierOfLayer(layer int) Tier {
+func (s *Schema) tierOfLayer(layer int) Tier { return tierOfLayer(layer, len(s.Layers())) }
+
+func tierOfLayer(layer, layers int) Tier {
 	switch layer {
 	case 0:
 		return TierLeaf
-	case Independent, len(s.Layers()) - 1:
+	case Independent, layers - 1:
 		return TierSuper
 	}
 	return TierAggregate
