@@ -62,10 +62,10 @@ func (a *Attribute) Coerce(v Value) (Value, error) {
 	switch {
 	case v.form == FormUnknown:
 		return v, nil
-	case len(v.text) > MaxValueText:
-		return Value{}, fmt.Errorf("%s is %d bytes long, but may be at most %d", a.Name, len(v.text), MaxValueText)
-	case !utf8.ValidString(v.text):
-		return Value{}, fmt.Errorf("%s must be UTF-8 text, and %s is not", a.Name, clip(v.text))
+	case len(v.words()) > MaxValueText:
+		return Value{}, fmt.Errorf("%s is %d bytes long, but may be at most %d", a.Name, len(v.words()), MaxValueText)
+	case !utf8.ValidString(v.words()):
+		return Value{}, fmt.Errorf("%s must be UTF-8 text, and %s is not", a.Name, clip(v.words()))
 	case a.Form == FormNumber:
 		return a.coerceNumber(v)
 	case a.Form == FormText:
@@ -74,7 +74,7 @@ func (a *Attribute) Coerce(v Value) (Value, error) {
 		return a.coerceFlags(v)
 	case v.form == FormNumber:
 		return Value{}, fmt.Errorf("%s is a set of words, not a number such as %s", a.Name, v)
-	case v.form == FormSet && !strings.ContainsFunc(v.text, partsWords):
+	case v.form == FormSet && !strings.ContainsFunc(v.words(), partsWords):
 		return v, nil
 	}
 	return Set(strings.FieldsFunc(v.String(), partsWords)...), nil

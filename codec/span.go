@@ -47,6 +47,9 @@ func (s *Span) bound() {
 
 // orderValues is a total order that agrees with Compare, and is 0 only for ==.
 func orderValues(v, w Value) int {
+	if v == w {
+		return 0
+	}
 	order, ok := v.Compare(w)
 	switch {
 	case !ok:

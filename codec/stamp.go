@@ -94,7 +94,7 @@ func (a *Attribute) digits() int { return (a.Bits + 3) / 4 }
 func (a *Attribute) appendDigits(hex []byte, v Value) []byte {
 	switch {
 	case a.Bits == 0:
-		text := strings.ToLower(v.text)
+		text := strings.ToLower(v.words())
 		hex = appendHex(hex, uint64(len(text)), lengthDigits)
 		for i := range len(text) {
 			hex = append(hex, llh.Digits[text[i]>>4], llh.Digits[text[i]&15])

@@ -162,10 +162,9 @@ func (v Value) String() string {
 	switch {
 	case v.form == FormUnknown:
 		return "unknown"
-	case v.form != FormNumber:
-		if v.form == FormSet {
-			return strings.ReplaceAll(v.text, setSeparator, ",")
-		}
+	case v.form == FormSet:
+		return strings.ReplaceAll(v.words(), setSeparator, ",")
+	case v.form == FormText:
 		return v.text
 	}
 	var best string

@@ -3,8 +3,6 @@ package codec
 import (
 	"cmp"
 	"math"
-	"slices"
-	"strings"
 	"unicode"
 	"unicode/utf8"
 )
@@ -36,14 +34,12 @@ const (
 // A Value is a number with a dimension, a text, a set of words, or unknown.
 // The zero Value is unknown. Values are immutable.
 type Value struct {
-	text string // a text, or a set's members in order with setSeparator between
-	bits uint64 // a whole number, or the bits of a float64 if real is set
+	text string // a text, or a set's members and their table
+	bits uint64 // a whole number, the bits of a float64 if real is set, or the size of a set's table
 	form Form
 	dim  Dimension
 	real bool
 }
-
-const setSeparator = "\x00"
 
 // Number returns a whole number in the dimension's base unit.
 func Number(n uint64, d Dimension) Value { return Value{form: FormNumber, dim: d, bits: n} }
@@ -62,18 +58,6 @@ func Real(f float64, d Dimension) Value {
 
 // Text returns a text. It keeps its case, but compares without regard to it.
 func Text(s string) Value { return Value{form: FormText, text: s} }
-
-// Set returns a set of words, which are kept in lower case.
-func Set(words ...string) Value {
-	members := make([]string, 0, len(words))
-	for _, w := range words {
-		if w = strings.ToLower(strings.ReplaceAll(w, setSeparator, "")); w != "" {
-			members = append(members, w)
-		}
-	}
-	slices.Sort(members)
-	return Value{form: FormSet, text: strings.Join(slices.Compact(members), setSeparator)}
-}
 
 // Form returns which sort of value v is.
 func (v Value) Form() Form { return v.form }
@@ -94,7 +78,10 @@ func (v Value) Uint() (uint64, bool) {
 
 // Float returns a number in its base unit, or 0 for any other form.
 func (v Value) Float() float64 {
-	if v.real {
+	switch {
+	case v.form != FormNumber:
+		return 0
+	case v.real:
 		return math.Float64frombits(v.bits)
 	}
 	return float64(v.bits)
@@ -108,14 +95,6 @@ func (v Value) Text() string {
 	return v.text
 }
 
-// Members returns a set's words in order, or nil for any other form.
-func (v Value) Members() []string {
-	if v.form != FormSet || v.text == "" {
-		return nil
-	}
-	return strings.Split(v.text, setSeparator)
-}
-
 // Compare orders two values, and reports whether they can be compared: both
 // known, of one form and of one dimension. Texts ignore case.
 func (v Value) Compare(w Value) (order int, ok bool) {
@@ -123,7 +102,7 @@ func (v Value) Compare(w Value) (order int, ok bool) {
 	case v.form == FormUnknown || v.form != w.form || v.dim != w.dim:
 		return 0, false
 	case v.form != FormNumber:
-		return compareFold(v.text, w.text), true
+		return compareFold(v.words(), w.words()), true
 	case v.real || w.real:
 		return cmp.Compare(v.Float(), w.Float()), true
 	}
@@ -138,30 +117,9 @@ func (v Value) Has(word string) bool {
 	case word == "":
 		return false
 	case v.form == FormSet:
-		return hasMember(v.text, word)
+		return v.hasMember(word)
 	case v.form == FormText:
 		return hasWord(v.text, word)
-	}
-	return false
-}
-
-// hasMember bisects a set's text, since a processor has hundreds of features.
-func hasMember(set, word string) bool {
-	for set != "" {
-		middle := len(set) / 2
-		start := strings.LastIndexByte(set[:middle], setSeparator[0]) + 1
-		end := len(set)
-		if n := strings.IndexByte(set[middle:], setSeparator[0]); n >= 0 {
-			end = middle + n
-		}
-		switch order := compareFold(word, set[start:end]); {
-		case order == 0:
-			return true
-		case order < 0:
-			set = set[:max(start-1, 0)]
-		default:
-			set = set[min(end+1, len(set)):]
-		}
 	}
 	return false
 }
@@ -182,9 +140,9 @@ func startsWithWord(text, word string) bool {
 		if text == "" {
 			return false
 		}
-		a, n := foldRune(text)
-		b, m := foldRune(word)
-		if a != b && (!endsWord(text[0]) || !endsWord(word[0])) {
+		a, n := utf8.DecodeRuneInString(text)
+		b, m := utf8.DecodeRuneInString(word)
+		if a != b && lowerRune(a) != lowerRune(b) && (!endsWord(text[0]) || !endsWord(word[0])) {
 			return false
 		}
 		text, word = text[n:], word[m:]
@@ -198,27 +156,24 @@ func compareFold(s, t string) int {
 		return 0
 	}
 	for s != "" && t != "" {
-		a, n := foldRune(s)
-		b, m := foldRune(t)
+		a, n := utf8.DecodeRuneInString(s)
+		b, m := utf8.DecodeRuneInString(t)
 		if a != b {
-			return cmp.Compare(a, b)
+			if a, b = lowerRune(a), lowerRune(b); a != b {
+				return cmp.Compare(a, b)
+			}
 		}
 		s, t = s[n:], t[m:]
 	}
 	return cmp.Compare(len(s), len(t))
 }
 
-// foldRune returns the first rune of s in lower case, and its size in s.
-func foldRune(s string) (rune, int) {
-	if c := s[0]; c < utf8.RuneSelf {
-		return rune(asciiLower[c]), 1
+// lowerRune is unicode.ToLower, small enough to inline for ASCII.
+func lowerRune(r rune) rune {
+	if r >= utf8.RuneSelf {
+		return unicode.ToLower(r)
 	}
-	return foldWideRune(s)
-}
-
-func foldWideRune(s string) (rune, int) {
-	r, n := utf8.DecodeRuneInString(s)
-	return unicode.ToLower(r), n
+	return rune(asciiLower[r])
 }
 
 var asciiLower = func() (table [utf8.RuneSelf]byte) {

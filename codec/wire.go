@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 )
 
 // wireFormat starts an encoded host or summary. Fields are added in the
@@ -65,7 +64,7 @@ func (w *writer) value(v Value) {
 	case FormNumber:
 		w.uint(v.bits)
 	case FormText, FormSet:
-		w.text(v.text)
+		w.text(v.words())
 	}
 }
 
@@ -74,6 +73,7 @@ func (w *writer) value(v Value) {
 type reader struct {
 	b      []byte
 	shared []string
+	set    Value // the last one, since a host's dies mostly have the same features
 	err    error
 }
 
@@ -167,23 +167,14 @@ func (r *reader) value() Value {
 	case form == FormText:
 		return Text(r.text())
 	case form == FormSet:
-		return setOf(r.text())
+		if text := r.text(); text != r.set.words() || !r.set.Known() {
+			r.set = setOf(text)
+		}
+		return r.set
 	case form == FormNumber && tag&realBit != 0:
 		return Real(math.Float64frombits(r.uint()), dim)
 	case form == FormNumber:
 		return Number(r.uint(), dim)
 	}
 	return Value{}
-}
-
-// setOf makes a set from a set's text, trusting neither its order nor its case.
-func setOf(text string) Value {
-	last := ""
-	for member := range strings.SplitSeq(text, setSeparator) {
-		if member <= last || member != strings.ToLower(member) {
-			return Set(strings.Split(text, setSeparator)...)
-		}
-		last = member
-	}
-	return Value{form: FormSet, text: text}
 }
