@@ -1,0 +1,290 @@
+package atlas
+
+import (
+	"container/heap"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/overlay/internal/wire"
+)
+
+// A net runs maps in virtual time.
+type net struct {
+	t      *testing.T
+	rand   *rand.Rand
+	now    time.Duration
+	events events
+	nodes  []*node
+	byAddr map[string]*node
+	loss   float64
+	frames int
+}
+
+type node struct {
+	*Map
+	dead, gone bool
+	side       int
+	wake       time.Duration
+}
+
+type event struct {
+	at time.Duration
+	do func()
+}
+
+type events []event
+
+func (e events) Len() int           { return len(e) }
+func (e events) Less(i, j int) bool { return e[i].at < e[j].at }
+func (e events) Swap(i, j int)      { e[i], e[j] = e[j], e[i] }
+func (e *events) Push(x any)        { *e = append(*e, x.(event)) }
+func (e *events) Pop() any {
+	last := (*e)[len(*e)-1]
+	*e = (*e)[:len(*e)-1]
+	return last
+}
+
+func newNet(t *testing.T, seed uint64, size int) *net {
+	n := &net{t: t, rand: rand.New(rand.NewPCG(seed, 1)), byAddr: map[string]*node{}}
+	n.add().Found()
+	n.step(n.nodes[0])
+	for range size - 1 {
+		n.join(n.nodes[0])
+	}
+	return n
+}
+
+// add makes a node whose key has a few values in its first digits, as likeness gives.
+func (n *net) add() *node {
+	var key Key
+	key[0], key[4] = byte(n.rand.IntN(3)*0x41), byte(n.rand.IntN(2))
+	for i := 12; i < KeySize; i++ {
+		key[i] = byte(n.rand.Uint32())
+	}
+	nd := &node{}
+	n.boot(nd, Member{Contact: Contact{Key: key, Name: fmt.Sprint("n", len(n.nodes)), Addr: fmt.Sprint("a", len(n.nodes))}})
+	n.nodes = append(n.nodes, nd)
+	n.byAddr[nd.self.Addr] = nd
+	return nd
+}
+
+func (n *net) boot(nd *node, self Member) {
+	cfg := &Config{
+		Schema: codec.Standard(), Beat: time.Second, KinDigits: Digits,
+		Send:    func(addr string, f *wire.Frame) { n.send(nd, n.byAddr[addr], f) },
+		Observe: func(string, time.Duration) {},
+	}
+	nd.Map, nd.dead, nd.wake = New(cfg, n.now, self, nil, n.rand.Uint64(), uint64(n.now)+1), false, Never
+}
+
+func (n *net) join(through *node) *node {
+	nd := n.add()
+	nd.Introduce(through.self.Addr)
+	n.step(nd)
+	return nd
+}
+
+func (n *net) send(from, to *node, f *wire.Frame) {
+	n.frames++
+	if from.side != to.side || n.rand.Float64() < n.loss {
+		return
+	}
+	heap.Push(&n.events, event{n.now + time.Duration(100+n.rand.IntN(2000))*time.Microsecond, func() {
+		if to.dead {
+			return
+		}
+		if r := f.GetReport(); r != nil {
+			to.OnReport(n.now, from.self.Name, from.self.Addr, r)
+		} else {
+			to.OnChart(n.now, from.self.Name, from.self.Addr, f.GetChart())
+		}
+		n.step(to)
+	}})
+}
+
+func (n *net) step(nd *node) {
+	nd.Step(n.now)
+	if wake := nd.Wake(); wake < nd.wake || nd.wake <= n.now {
+		nd.wake = wake
+		heap.Push(&n.events, event{wake, func() {
+			if !nd.dead && nd.wake == wake {
+				n.step(nd)
+			}
+		}})
+	}
+}
+
+func (n *net) run(d time.Duration) {
+	end := n.now + d
+	for len(n.events) > 0 && n.events[0].at <= end {
+		e := heap.Pop(&n.events).(event)
+		n.now = e.at
+		e.do()
+	}
+	n.now = end
+}
+
+// check holds every live node's map to the truth, as seen from its side.
+func (n *net) check(when string) {
+	n.t.Helper()
+	for _, nd := range n.nodes {
+		if nd.dead {
+			continue
+		}
+		total := 1
+		for b := range nd.Branches(0) {
+			size, head := 0, (*node)(nil)
+			for _, o := range n.nodes {
+				if o.gone || o.self.Key.Shared(b.Key) < b.Depth {
+					continue
+				}
+				size++
+				if !o.dead && o.side == nd.side && (head == nil || o.self.Key.Less(head.self.Key)) {
+					head = o
+				}
+			}
+			total += b.Size
+			if b.Size != size || b.Live() != (head != nil) || head != nil && b.Contacts[0] != head.self.Contact {
+				n.t.Fatalf("%s: %s has a row of %d with contacts %v; want %d, live %v", when, nd.self.Name, b.Size, b.Contacts[0], size, head != nil)
+			}
+		}
+		want := len(slices.DeleteFunc(slices.Clone(n.nodes), func(o *node) bool { return o.gone }))
+		if total != want || !nd.Settled() {
+			n.t.Fatalf("%s: %s covers %d of %d members; settled: %v", when, nd.self.Name, total, want, nd.Settled())
+		}
+	}
+}
+
+func seeds(t *testing.T, count int, test func(t *testing.T, seed uint64)) {
+	for seed := range uint64(count) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { test(t, seed) })
+	}
+}
+
+func TestMembersStartedAtOnceFormOneTree(t *testing.T) {
+	seeds(t, 6, func(t *testing.T, seed uint64) {
+		n := newNet(t, seed, 2+int(seed*seed)*12)
+		n.run(3 * time.Second)
+		n.check("after starting")
+	})
+}
+
+func TestASettledMemberIsOnTheRootsMap(t *testing.T) {
+	seeds(t, 6, func(t *testing.T, seed uint64) {
+		n := newNet(t, seed, 100)
+		for range 300 {
+			n.run(time.Millisecond)
+			var root *node
+			settled := 0
+			for _, nd := range n.nodes {
+				if nd.Settled() {
+					settled++
+					if root == nil || nd.self.Key.Less(root.self.Key) {
+						root = nd
+					}
+				}
+			}
+			for root.parent != nil {
+				root = n.byAddr[root.parent.Addr]
+			}
+			if root.Steady() && root.Own(0).Size < settled {
+				t.Fatalf("at %v the root covers %d members, but %d are settled", n.now, root.Own(0).Size, settled)
+			}
+		}
+	})
+}
+
+func TestIdleTrafficIsTwoFramesABeatForEachMember(t *testing.T) {
+	n := newNet(t, 1, 200)
+	n.run(10 * time.Second)
+	n.frames = 0
+	n.run(10 * time.Second)
+	if want := 2 * 10 * 199; n.frames != want {
+		t.Errorf("%d frames, want %d", n.frames, want)
+	}
+}
+
+func TestHeadsAreReplacedAndTheSilentStayOnTheRoster(t *testing.T) {
+	seeds(t, 8, func(t *testing.T, seed uint64) {
+		n := newNet(t, seed, 120)
+		n.run(5 * time.Second)
+		for _, nd := range n.nodes {
+			nd.dead = nd.parent == nil || n.rand.IntN(5) == 0
+		}
+		n.run(15 * time.Second)
+		n.check("after the deaths")
+		for _, nd := range n.nodes {
+			if nd.dead {
+				n.boot(nd, nd.self) // with nothing remembered: the others must find it
+				n.step(nd)
+			}
+		}
+		n.run(20 * time.Second)
+		n.check("after the restarts")
+	})
+}
+
+func TestAPartitionHealsUnaided(t *testing.T) {
+	seeds(t, 8, func(t *testing.T, seed uint64) {
+		n := newNet(t, seed, 6+int(seed)*10)
+		n.run(5 * time.Second)
+		for _, nd := range n.nodes {
+			nd.side = n.rand.IntN(2)
+		}
+		n.run(time.Minute)
+		n.check("while split")
+		for _, nd := range n.nodes {
+			nd.side = 0
+		}
+		n.run(15 * time.Second)
+		n.check("after healing")
+	})
+}
+
+func TestTwoClustersMergeWhenOneMemberMeetsBoth(t *testing.T) {
+	seeds(t, 6, func(t *testing.T, seed uint64) {
+		n := newNet(t, seed, 50)
+		other := n.add()
+		other.Found()
+		for range 50 {
+			n.join(other)
+		}
+		n.run(5 * time.Second)
+		n.nodes[7].Introduce(n.nodes[70].self.Addr)
+		n.step(n.nodes[7])
+		n.run(10 * time.Second)
+		n.check("after meeting")
+	})
+}
+
+func TestTheTreeSettlesAfterHeavyLoss(t *testing.T) {
+	seeds(t, 6, func(t *testing.T, seed uint64) {
+		n := newNet(t, seed, 60)
+		n.run(time.Second)
+		n.loss = 0.4
+		n.run(time.Minute)
+		n.loss = 0
+		n.run(15 * time.Second)
+		n.check("after the loss")
+	})
+}
+
+func TestAMemberThatLeavesIsOffEveryMap(t *testing.T) {
+	seeds(t, 6, func(t *testing.T, seed uint64) {
+		n := newNet(t, seed, 40)
+		n.run(5 * time.Second)
+		for _, nd := range n.nodes[:30] {
+			nd.dead, nd.gone = true, true
+			for _, c := range nd.Neighbours() {
+				n.byAddr[c.Addr].Remove(n.now, nd.self.Key, nd.Farewell(uint64(n.now)))
+				n.step(n.byAddr[c.Addr])
+			}
+			n.run(4 * time.Second)
+			n.check("after " + nd.self.Name + " left")
+		}
+	})
+}

@@ -1,0 +1,236 @@
+package atlas
+
+// This file is a member's side of the edge to its parent.
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gohard/go-hard/overlay/internal/wire"
+)
+
+// The time between reports that carry news starts at minGap, and doubles up to
+// maxGap while news keeps coming.
+const (
+	minGap = 2 * time.Millisecond
+	maxGap = 250 * time.Millisecond
+)
+
+// An uplink is what a member knows of its standing with its parent.
+type uplink struct {
+	call
+	depth int // the level at which the two keys part
+
+	charted  bool   // the parent has answered
+	accepted bool   // and has taken this member as its child
+	holds    uint64 // the hash of the row that the parent has for this member
+	heirOf   uint64 // the author of the row that the parent had before
+	lists    bool   // the next report must list this member's rows
+	gifts    []*Row // rows that the parent lacks
+
+	epoch  uint64 // as last reported
+	sentAt time.Duration
+	gap    time.Duration
+}
+
+// hurry brings the next report forward.
+func (m *Map) hurry() {
+	if p := m.parent; p != nil && p.unanswered == 0 {
+		p.next = min(p.next, max(m.now, p.sentAt+p.gap))
+	}
+}
+
+func (m *Map) newReport() *wire.Report {
+	return &wire.Report{Tree: m.cfg.Tree, Key: m.self.Key[:], Author: m.author, Founded: m.founded, Accord: m.cfg.Accord}
+}
+
+// report tells the parent of this member's prefix, if that is due.
+func (m *Map) report() {
+	p := m.parent
+	if p == nil {
+		return
+	}
+	if p.epoch != m.epoch {
+		m.hurry()
+	}
+	if m.now < p.next {
+		return
+	}
+	own := m.Own(p.depth + 1)
+	r := m.newReport()
+	r.To, r.OwnHash, r.Epoch = p.Key[:], own.hash, m.epoch
+	r.Claims, r.Digest = len(m.legacies) == 0, m.digest(p.depth, nil)
+	if !p.accepted || p.holds != own.hash {
+		r.Own, r.Addr, r.HeirOf = own.bytes, m.self.Addr, p.heirOf
+	}
+	if p.lists || !p.accepted {
+		r.Have, r.Lists = m.hashes(p.depth), true
+	}
+	for _, gift := range p.gifts {
+		r.Gifts = append(r.Gifts, gift.bytes)
+	}
+	r.Supply = m.supplyToReport()
+	m.cfg.Send(p.Addr, &wire.Frame{Body: &wire.Frame_Report{Report: r}})
+
+	if m.now-p.sentAt > 2*p.gap+minGap && p.accepted {
+		p.gap = minGap
+	} else {
+		p.gap = min(max(2*p.gap, minGap), maxGap)
+	}
+	p.epoch, p.sentAt, p.gifts = m.epoch, m.now, nil
+	p.sent(m.now)
+}
+
+// resign tells the parent that this member has found a better one. The parent
+// will call back, and so learn of it too.
+func (m *Map) resign() {
+	if p := m.parent; p != nil && p.accepted && !m.suspects.has(p.Key) {
+		r := m.newReport()
+		r.To, r.Quiet = p.Key[:], true
+		m.cfg.Send(p.Addr, &wire.Frame{Body: &wire.Frame_Report{Report: r}})
+	}
+}
+
+// hashes lists the rows at and above a depth.
+func (m *Map) hashes(depth int) []uint64 {
+	var list []uint64
+	for d, s := range m.slots {
+		if d <= depth {
+			list = append(list, s.row.hash)
+		}
+	}
+	return list
+}
+
+// digest sums the hashes of the rows at and above a depth, but for one slot.
+func (m *Map) digest(depth int, except *slot) (sum uint64) {
+	for d, s := range m.slots {
+		if d <= depth && s != except {
+			sum += s.row.hash
+		}
+	}
+	return sum
+}
+
+// OnChart takes a chart from the node of the given name, which came from addr.
+func (m *Map) OnChart(now time.Duration, name, addr string, c *wire.Chart) {
+	m.advance(now)
+	if absent, ok := ParseKey(c.Absent); ok && absent != m.self.Key {
+		m.suspect(absent)
+		m.meetings = slices.DeleteFunc(m.meetings, func(mt *meeting) bool { return !mt.blind && mt.Key == absent })
+	}
+	key, ok := ParseKey(c.Key)
+	if !ok {
+		return
+	}
+	from := Contact{Key: key, Name: name, Addr: c.Addr}
+	if key == m.self.Key {
+		m.sawTwin(from)
+		return
+	}
+	m.heard(key)
+	if c.Founded {
+		m.Found()
+	}
+	m.concluded(from, addr)
+	p := m.parent
+	if p != nil && p.Key != key {
+		p = nil
+	}
+	accepted := p != nil && c.Child == m.author
+	for _, b := range c.Rows {
+		if row, err := m.cfg.loadRow(b); err == nil && accepted {
+			m.adopt(row)
+		} else if err == nil {
+			m.consider(row)
+		}
+	}
+	if !accepted {
+		m.met.add(key, now+metFor)
+		m.changed = true
+		if c.Addr != "" {
+			m.note(from)
+		}
+	}
+	mirror := m.mirrorOf(c)
+	if p != nil {
+		m.answered(p, c, mirror)
+	}
+}
+
+func (m *Map) mirrorOf(c *wire.Chart) *Row {
+	if len(c.Mirror) == 0 {
+		return nil
+	}
+	mirror, err := m.cfg.loadRow(c.Mirror)
+	if err != nil {
+		return nil
+	}
+	m.inherit(mirror)
+	return mirror
+}
+
+// heard notes that a member is answering.
+func (m *Map) heard(k Key) {
+	if row := m.rowOf(k); m.suspects.remove(k) || !row.vacant() && !row.Live() {
+		m.changed = true
+		m.amnesty()
+	}
+}
+
+func (m *Map) sawTwin(other Contact) {
+	if other.Addr != "" && other.Addr != m.self.Addr {
+		m.twin = &other
+	}
+}
+
+// adopt takes a row from the parent. The parent's word is final, except on a
+// prefix with nobody left to speak for it, where the later roster counts.
+func (m *Map) adopt(theirs *Row) {
+	if !m.foreign(theirs) || m.self.Key.Shared(theirs.Key) > m.parent.depth {
+		return
+	}
+	if mine := m.rowOf(theirs.Key); mine != nil && !theirs.Live() && mine.version > theirs.version {
+		m.parent.give(mine)
+		return
+	}
+	m.put(theirs)
+}
+
+func (p *uplink) give(r *Row) {
+	if !slices.Contains(p.gifts, r) {
+		p.gifts = append(p.gifts, r)
+	}
+}
+
+// answered takes the parent's verdict on this member's reports.
+func (m *Map) answered(p *uplink, c *wire.Chart, mirror *Row) {
+	if p.unanswered == 1 {
+		m.cfg.Observe(p.Addr, m.now-p.since)
+	}
+	if p.unanswered > 0 {
+		p.unanswered, p.next = 0, p.sentAt+m.cfg.Beat
+	}
+	p.charted, p.accepted, p.holds = true, c.Child == m.author, c.OwnHash
+	if !p.accepted {
+		if mirror != nil {
+			p.heirOf = mirror.author
+		}
+		m.hurry()
+		return
+	}
+	if c.Acked > m.acked && c.Acked <= m.epoch {
+		m.acked, m.changed = c.Acked, true
+	}
+	p.lists = c.Digest != m.digest(p.depth, nil)
+	if p.lists {
+		for depth, s := range m.slots {
+			if depth <= p.depth && slices.Contains(c.Lacks, s.row.hash) {
+				p.give(s.row)
+			}
+		}
+	}
+	if p.lists || p.holds != m.Own(p.depth+1).hash {
+		m.hurry()
+	}
+}

@@ -1,0 +1,56 @@
+package atlas
+
+import "time"
+
+// Neighbours returns the members that must be told when this one leaves: its
+// parent, and the head of every row that it leads.
+func (m *Map) Neighbours() []Contact {
+	var all []Contact
+	if m.parent != nil {
+		all = append(all, m.parent.Contact)
+	}
+	for depth, s := range m.slots {
+		if c, ok := m.viable(s.row); ok && m.leads(depth) {
+			all = append(all, c)
+		}
+	}
+	return all
+}
+
+// Farewell returns the version that this member's tombstone must have.
+func (m *Map) Farewell(version uint64) uint64 { return max(version, m.Own(0).version+1) }
+
+// Remove takes a member off the roster, and reports whether this map listed it.
+func (m *Map) Remove(now time.Duration, k Key, version uint64) bool {
+	m.advance(now)
+	_, s := m.slotOf(k)
+	if s == nil || s.row.vacant() {
+		return false
+	}
+	m.suspect(k)
+	row, listed := s.row.without(k, version)
+	m.put(row)
+	return listed
+}
+
+// Authority returns the member to pass on to, on the way to the one that keeps a
+// silent key's row. It returns false if that is this member. Attempts after the
+// first go by other contacts.
+func (m *Map) Authority(k Key, attempt int) (Contact, bool) {
+	depth, s := m.slotOf(k)
+	if s != nil && s.row != nil {
+		var live []Contact
+		for _, c := range s.row.Contacts {
+			if !c.Silent && c.Key != k && !m.suspects.has(c.Key) {
+				live = append(live, c)
+			}
+		}
+		if len(live) > 0 {
+			return live[attempt%len(live)], true
+		}
+	}
+	if depth < Digits && !m.leads(depth) {
+		return m.parent.Contact, true
+	}
+	return Contact{}, false
+}

@@ -1,0 +1,254 @@
+package atlas
+
+import (
+	"math/bits"
+	"slices"
+	"time"
+
+	"github.com/gohard/go-hard/overlay/internal/wire"
+)
+
+const (
+	maxMeetings = Digits * fanOut
+	maxLegacies = 16
+)
+
+// A call is a run of reports to one member.
+type call struct {
+	Contact
+	next       time.Duration // when the next report is due
+	since      time.Duration // when the first unanswered one left
+	unanswered int
+}
+
+func (c *call) sent(now time.Duration) {
+	if c.unanswered == 0 {
+		c.since = now
+	}
+	c.unanswered++
+	c.next = now + retryGap
+}
+
+func (c *call) overdue(now time.Duration) bool { return c.unanswered > 0 && now-c.since >= patience }
+
+// A meeting is an exchange of rows with a member other than the parent.
+type meeting struct {
+	call
+	blind bool // only the address is known
+}
+
+// Introduce has this member meet whichever one is at an address.
+func (m *Map) Introduce(addr string) {
+	if len(m.meetings) < maxMeetings && !slices.ContainsFunc(m.meetings, func(mt *meeting) bool { return mt.Addr == addr }) {
+		m.meetings = append(m.meetings, &meeting{call: call{Contact: Contact{Addr: addr}, next: m.now}, blind: true})
+	}
+}
+
+// arrange has this member meet another, unless it has just done so. It reports
+// whether the meeting is still to come.
+func (m *Map) arrange(c Contact) bool {
+	if m.met.has(c.Key) {
+		return false
+	}
+	if m.parent != nil && m.parent.Key == c.Key {
+		return !m.parent.charted
+	}
+	known := slices.ContainsFunc(m.meetings, func(mt *meeting) bool { return !mt.blind && mt.Key == c.Key })
+	if !known && len(m.meetings) < maxMeetings {
+		m.meetings = append(m.meetings, &meeting{call: call{Contact: c, next: m.now}})
+	}
+	return true
+}
+
+// arrangeAll has this member meet everyone of a row who may be answering.
+func (m *Map) arrangeAll(r *Row) {
+	known := r.Contacts
+	if len(r.Members) > len(known) && len(r.Members) <= MaxListed {
+		known = contactsOf(r.Members)
+	}
+	for _, c := range known {
+		if !c.Silent && c.Key != m.self.Key && !m.suspects.has(c.Key) {
+			m.arrange(c)
+		}
+	}
+}
+
+func (m *Map) meet() {
+	for _, mt := range m.meetings {
+		if m.now >= mt.next {
+			m.sendMeet(mt.Contact, !mt.blind)
+			mt.sent(m.now)
+		}
+	}
+}
+
+func (m *Map) sendMeet(to Contact, keyed bool) {
+	r := m.newReport()
+	own, depth := m.leaf, Digits
+	if keyed {
+		r.To, depth = to.Key[:], m.self.Key.Shared(to.Key)
+		own = m.Own(depth + 1)
+	}
+	r.Own, r.Addr = own.bytes, m.self.Addr
+	r.Have, r.Lists = m.hashes(depth), true
+	m.cfg.Send(to.Addr, &wire.Frame{Body: &wire.Frame_Report{Report: r}})
+}
+
+// concluded ends the meetings that a chart from a member answers.
+func (m *Map) concluded(from Contact, replyAddr string) {
+	before := len(m.meetings)
+	m.meetings = slices.DeleteFunc(m.meetings, func(mt *meeting) bool {
+		if mt.blind {
+			return mt.Addr == from.Addr || mt.Addr == replyAddr
+		}
+		return mt.Key == from.Key
+	})
+	m.changed = m.changed || len(m.meetings) < before
+}
+
+// consider takes what is worth having from a row that nobody vouches for.
+func (m *Map) consider(theirs *Row) {
+	if !m.foreign(theirs) {
+		return
+	}
+	_, s := m.slotOf(theirs.Key)
+	if s == nil || s.row == nil {
+		m.put(theirs)
+		return
+	}
+	if theirs.Live() && m.suspects.has(theirs.Contacts[0].Key) && m.now >= m.doubtAt {
+		m.doubtAt = m.now + retryGap
+		m.sendMeet(theirs.Contacts[0], true) // others hear from it, so this member may be wrong
+	}
+	mine := s.row
+	newer := theirs.version > mine.version
+	switch {
+	case s.child != nil && newer && theirs.vacant() && theirs.Key == s.child.Key:
+		m.put(theirs)
+	case s.child != nil:
+		m.revive(theirs)
+	case newer && (!theirs.Live() || theirs.Size >= mine.Size):
+		m.put(theirs)
+		m.revive(mine)
+	case !mine.vacant():
+		m.revive(theirs)
+	}
+}
+
+// revive notes a row's head in the row that this map has for it, if it would be
+// the head there too.
+func (m *Map) revive(other *Row) {
+	if c, ok := m.viable(other); ok {
+		m.note(c)
+	}
+}
+
+// note records that a member is live, if that makes it the head of its slot.
+func (m *Map) note(c Contact) {
+	_, s := m.slotOf(c.Key)
+	if s == nil || s.row.vacant() || s.child != nil && s.child.Key != c.Key {
+		return
+	}
+	if head, ok := m.viable(s.row); !ok || c.Key.Less(head.Key) || c.Key == head.Key && c != head {
+		m.put(m.doubting(s.row).noting(c))
+	}
+}
+
+// doubting returns a row in which this member's suspects are silent.
+func (m *Map) doubting(r *Row) *Row {
+	for {
+		i := slices.IndexFunc(r.Contacts, func(c Contact) bool { return !c.Silent && m.suspects.has(c.Key) })
+		if i < 0 {
+			return r
+		}
+		silent := r.Contacts[i]
+		silent.Silent = true
+		r = r.noting(silent)
+	}
+}
+
+// inherit takes on a row that another member wrote for one of this member's own
+// prefixes.
+func (m *Map) inherit(mirror *Row) {
+	if mirror.version >= m.leaf.version && (mirror.vacant() || !mirror.Live()) {
+		m.Describe(m.self, m.leaf.Summary, mirror.version+1)
+	}
+	if i := mirror.member(m.self.Key); i >= 0 {
+		if other := mirror.Members[i].Contact; !other.Silent && other.Addr != m.self.Addr {
+			m.twin = &other
+		}
+	}
+	known := slices.ContainsFunc(m.legacies, func(r *Row) bool { return r.author == mirror.author })
+	if !mirror.vacant() && !known && len(m.legacies) < maxLegacies {
+		m.legacies = append(m.legacies, mirror)
+		m.changed = true
+	}
+}
+
+// absorb works through the inherited rows. A live member of one has the details,
+// so it is enough to meet it; failing that, the row itself is all there is.
+func (m *Map) absorb() {
+	had := len(m.legacies) > 0
+	m.legacies = slices.DeleteFunc(m.legacies, func(r *Row) bool {
+		c, live := m.viable(r)
+		if live && m.arrange(c) {
+			if c != r.Contacts[0] {
+				m.arrangeAll(r)
+			}
+			return false
+		}
+		m.scatter(r, live)
+		return true
+	})
+	if had && len(m.legacies) == 0 {
+		m.hurry()
+	}
+}
+
+// scatter files the members of an inherited row in slots that are still empty.
+func (m *Map) scatter(r *Row, met bool) {
+	switch {
+	case m.foreign(r):
+		m.consider(r)
+	case r.listed():
+		m.scatterMembers(r)
+	case !met && r.Span < Digits:
+		m.scatterBranches(r)
+	}
+}
+
+func (m *Map) scatterMembers(r *Row) {
+	for rest := r.Members; len(rest) > 0; {
+		first, n := rest[0].Key, 1
+		depth := m.self.Key.Shared(first)
+		for n < len(rest) && first.Shared(rest[n].Key) > depth {
+			n++
+		}
+		if depth < Digits && m.rowOf(first) == nil {
+			m.put(r.only(rest[:n], 0))
+		}
+		rest = rest[n:]
+	}
+}
+
+// scatterBranches deals with a row too large to list, none of whose contacts
+// answers. Each of its branches gets the whole summary, so that a search which
+// might have needed one of them is not told that it saw everything.
+func (m *Map) scatterBranches(r *Row) {
+	for d := range fanOut {
+		key := m.self.Key.WithDigit(r.Span, d)
+		if r.branches&(1<<d) == 0 || key == m.self.Key || m.rowOf(key) != nil {
+			continue
+		}
+		part := Row{
+			Key: key, Span: r.Span + 1, Size: max(1, r.Size/bits.OnesCount16(r.branches)),
+			Summary: r.Summary, summary: r.summary, author: r.author,
+		}
+		for _, c := range r.Contacts {
+			if c.Key.Shared(key) > r.Span {
+				part.Contacts = append(part.Contacts, c)
+			}
+		}
+		m.put(part.sealed())
+	}
+}

@@ -1,0 +1,178 @@
+package atlas
+
+import (
+	"slices"
+
+	"github.com/gohard/go-hard/codec"
+)
+
+// Bounds on a row.
+const (
+	// MaxListed is the most members that a row lists one by one.
+	MaxListed = 16
+	// maxKin is the most that it lists when they share Config.KinDigits digits.
+	maxKin      = 1024
+	maxContacts = 3
+)
+
+// A Contact is a member and the way to reach it.
+type Contact struct {
+	Key        Key
+	Name, Addr string
+	Silent     bool
+}
+
+// A Member is a contact with what it says of itself.
+type Member struct {
+	Contact
+	Card []byte
+}
+
+// A Row describes every member whose key has some prefix. It is immutable, and
+// may be shared by all the nodes of a process.
+type Row struct {
+	Key      Key // its first Span digits are common to all members
+	Span     int
+	Size     int       // members on the roster; zero in the tombstone of a prefix that all have left
+	Contacts []Contact // the least live members, then silent ones
+	Members  []Member  // in order of key; nil if there are too many to list
+	Summary  *codec.Summary
+
+	author   uint64 // the run of the node that wrote it
+	version  uint64 // when its roster last changed
+	branches uint16 // the digits in use at level Span
+	summary  []byte // Summary, encoded
+	bytes    []byte
+	hash     uint64
+}
+
+// Live reports whether any member was answering when the row was written.
+func (r *Row) Live() bool { return r != nil && len(r.Contacts) > 0 && !r.Contacts[0].Silent }
+
+func (r *Row) vacant() bool { return r == nil || r.Size == 0 }
+
+func (r *Row) listed() bool { return len(r.Members) == r.Size }
+
+func (r *Row) member(k Key) int {
+	return slices.IndexFunc(r.Members, func(m Member) bool { return m.Key == k })
+}
+
+// leastContacts keeps the contacts that a row carries. Of two with one key, the
+// first counts.
+func leastContacts(all []Contact) []Contact {
+	slices.SortStableFunc(all, func(a, b Contact) int { return a.Key.Compare(b.Key) })
+	all = slices.CompactFunc(all, func(a, b Contact) bool { return a.Key == b.Key })
+	kept := make([]Contact, 0, min(len(all), maxContacts))
+	for _, silent := range []bool{false, true} {
+		for _, c := range all {
+			if c.Silent == silent && len(kept) < maxContacts {
+				kept = append(kept, c)
+			}
+		}
+	}
+	return kept
+}
+
+func contactsOf(members []Member) []Contact {
+	all := make([]Contact, len(members))
+	for i, m := range members {
+		all[i] = m.Contact
+	}
+	return all
+}
+
+// noting returns the row with one member's address and silence as given.
+func (r *Row) noting(c Contact) *Row {
+	next := *r
+	if span := r.Key.Shared(c.Key); span < r.Span {
+		next.Span, next.branches = span, 1<<r.Key.Digit(span)
+	}
+	if i := r.member(c.Key); i >= 0 {
+		next.Members = slices.Clone(r.Members)
+		next.Members[i].Contact = c
+	}
+	next.Contacts = leastContacts(slices.Concat([]Contact{c}, r.Contacts, contactsOf(next.Members)))
+	return next.sealed()
+}
+
+// only returns the row for some of a listed row's members. It keeps the whole
+// summary, which still covers them.
+func (r *Row) only(members []Member, version uint64) *Row {
+	first, last := members[0].Key, members[len(members)-1].Key
+	next := Row{
+		Key: first, Span: first.Shared(last), Size: len(members),
+		Contacts: leastContacts(contactsOf(members)), Members: members,
+		Summary: r.Summary, summary: r.summary, author: r.author, version: version,
+	}
+	return next.sealed()
+}
+
+// without returns the row after a member has left. It fails if the row does not
+// list that member.
+func (r *Row) without(k Key, version uint64) (*Row, bool) {
+	i := r.member(k)
+	if i < 0 {
+		return r, false
+	}
+	version = max(version, r.version+1)
+	if r.Size == 1 {
+		return (&Row{Key: k, Span: Digits, version: version}).sealed(), true
+	}
+	return r.only(slices.Delete(slices.Clone(r.Members), i, i+1), version), true
+}
+
+// combine returns the row for a prefix, from the rows of its branches at a level.
+func (m *Map) combine(level int, parts []*Row, previous *Row) *Row {
+	row := Row{Key: m.self.Key, Span: Digits, author: m.author}
+	var (
+		contacts  []Contact
+		summaries []*codec.Summary
+		occupied  []*Row
+	)
+	listed := true
+	for _, p := range parts {
+		row.version = max(row.version, p.version)
+		if p.vacant() {
+			continue
+		}
+		occupied = append(occupied, p)
+		row.Size += p.Size
+		row.branches |= 1 << p.Key.Digit(level)
+		contacts = append(contacts, p.Contacts...)
+		listed = listed && p.listed()
+		if p.Summary != nil {
+			summaries = append(summaries, p.Summary)
+		}
+	}
+	if len(occupied) == 1 {
+		only := *occupied[0]
+		only.version = row.version
+		return only.sealed()
+	}
+	row.Span = level
+	row.Contacts = leastContacts(contacts)
+	if listed && (row.Size <= MaxListed || level >= m.cfg.KinDigits && row.Size <= maxKin) {
+		row.Members = make([]Member, 0, row.Size)
+		for _, p := range occupied {
+			row.Members = append(row.Members, p.Members...)
+		}
+	}
+	if len(summaries) > 0 {
+		row.Summary, row.summary = m.summarize(summaries, previous)
+	}
+	return row.sealed()
+}
+
+// summarize merges summaries, and keeps the previous row's if it says the same,
+// so that whatever was worked out from that one stays valid.
+func (m *Map) summarize(parts []*codec.Summary, previous *Row) (*codec.Summary, []byte) {
+	merged := codec.MergeSummaries(parts...)
+	if previous != nil && previous.Summary == merged {
+		return merged, previous.summary
+	}
+	encoded := m.cfg.Schema.AppendSummary(nil, merged)
+	if previous != nil && slices.Equal(previous.summary, encoded) {
+		return previous.Summary, previous.summary
+	}
+	return merged, encoded
+}

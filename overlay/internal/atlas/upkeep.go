@@ -1,0 +1,221 @@
+package atlas
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	// patience is how long a member may leave reports unanswered before it is
+	// taken to be silent.
+	patience = 2 * time.Second
+	// retryGap is the time between reports that go unanswered.
+	retryGap = 250 * time.Millisecond
+	// grudge is how long hearsay cannot revive a member that this one found silent.
+	grudge = 30 * time.Second
+	// metFor is how long an exchange of rows counts as fresh.
+	metFor = 2 * time.Second
+	// stall is the lateness of a tick past which this node doubts itself.
+	stall = 500 * time.Millisecond
+)
+
+// Wake returns when Step must next be called.
+func (m *Map) Wake() time.Duration {
+	if m.changed {
+		return m.now
+	}
+	wake := min(m.beatAt, m.pushAt, m.supply.dueAt)
+	if m.parent != nil {
+		wake = min(wake, m.parent.next)
+	}
+	for _, mt := range m.meetings {
+		wake = min(wake, mt.next)
+	}
+	return wake
+}
+
+// Step does whatever is due.
+func (m *Map) Step(now time.Duration) {
+	m.advance(now)
+	if now >= m.beatAt {
+		m.beat()
+	}
+	m.giveUp()
+	for m.changed {
+		m.changed = false
+		m.chooseParent()
+		m.absorb()
+		m.tend()
+		m.acknowledge()
+	}
+	m.report()
+	m.meet()
+	if now >= m.pushAt {
+		m.push()
+	}
+	if now >= m.supply.dueAt {
+		m.reportSupply()
+	}
+}
+
+// advance moves the clock on. A node that was itself paused or starved has not
+// been listening, so that time counts against nobody.
+func (m *Map) advance(now time.Duration) {
+	if now-m.now > stall {
+		if late := now - max(m.Wake(), m.now); late > stall {
+			m.excuse(late)
+		}
+	}
+	m.now = now
+}
+
+func (m *Map) excuse(late time.Duration) {
+	if m.parent != nil {
+		m.parent.since += late
+	}
+	for _, mt := range m.meetings {
+		mt.since += late
+	}
+	for _, s := range m.slots {
+		if s.child != nil {
+			s.child.heard += late
+		}
+	}
+}
+
+// slots yields every slot that has a row, with its depth.
+func (m *Map) slots(yield func(int, *slot) bool) {
+	for _, l := range m.levels {
+		for d := range l.slots {
+			if s := &l.slots[d]; s.row != nil && !yield(l.depth, s) {
+				return
+			}
+		}
+	}
+}
+
+// beat does the slow chores: lapses, overdue children, and one probe of the silent.
+func (m *Map) beat() {
+	m.beatAt = m.now + m.cfg.Beat
+	if p := m.parent; p != nil && p.next > m.now && p.next < m.beatAt && p.unanswered == 0 {
+		m.beatAt = p.next + m.cfg.Beat // share the wake-up with the next report
+	}
+	met, forgiven := m.met.lapse(m.now), m.suspects.lapse(m.now)
+	m.changed = m.changed || met || forgiven
+	var silent []*Row
+	for depth, s := range m.slots {
+		if c := s.child; c != nil && m.now-c.heard > m.cfg.Beat+patience {
+			m.suspect(c.Key)
+		}
+		if m.leads(depth) && !s.row.Live() && len(s.row.Contacts) > 0 {
+			silent = append(silent, s.row)
+		}
+	}
+	if len(silent) > 0 {
+		row := silent[m.probed%len(silent)]
+		known := row.Contacts
+		if len(row.Members) > len(known) {
+			known = contactsOf(row.Members)
+		}
+		m.sendMeet(known[m.probed/len(silent)%len(known)], true)
+		m.probed++
+	}
+}
+
+// giveUp suspects those who have not answered in time.
+func (m *Map) giveUp() {
+	if p := m.parent; p != nil && p.overdue(m.now) {
+		m.suspect(p.Key)
+		m.canvass(p)
+	}
+	m.meetings = slices.DeleteFunc(m.meetings, func(mt *meeting) bool {
+		if !mt.overdue(m.now) {
+			return false
+		}
+		if !mt.blind {
+			m.suspect(mt.Key)
+		}
+		return true
+	})
+}
+
+// canvass calls on all who could take a lost parent's place at once, so that any
+// number of dead ones cost one wait. It looks further up if the lost parent was
+// itself a stand-in.
+func (m *Map) canvass(lost *uplink) {
+	for depth, s := range m.slots {
+		if (depth == lost.depth || depth < lost.depth && !lost.charted) && s.row.Key.Less(m.self.Key) {
+			m.arrangeAll(s.row)
+		}
+	}
+}
+
+// amnesty follows a sign that the network has healed: the silent are all worth
+// another try.
+func (m *Map) amnesty() {
+	if m.now < m.amnestyAt {
+		return
+	}
+	m.suspects, m.changed, m.amnestyAt = nil, true, m.now+2*patience
+	for depth, s := range m.slots {
+		if m.leads(depth) && !s.row.Live() && len(s.row.Contacts) > 0 {
+			m.sendMeet(s.row.Contacts[0], true)
+		}
+	}
+}
+
+func (m *Map) suspect(k Key) {
+	m.suspects.add(k, m.now+grudge)
+	m.changed = true
+}
+
+// viable returns the least contact of a row that may be answering.
+func (m *Map) viable(r *Row) (Contact, bool) {
+	if r != nil {
+		for _, c := range r.Contacts {
+			if !c.Silent && c.Key != m.self.Key && !m.suspects.has(c.Key) {
+				return c, true
+			}
+		}
+	}
+	return Contact{}, false
+}
+
+// chooseParent finds the least live key of the longest prefix that has one less
+// than this member's.
+func (m *Map) chooseParent() {
+	for _, l := range slices.Backward(m.levels) {
+		for d := range m.self.Key.Digit(l.depth) {
+			if c, ok := m.viable(l.slots[d].row); ok {
+				if m.parent == nil || m.parent.Contact != c {
+					m.resign()
+					m.parent = &uplink{call: call{Contact: c, next: m.now}, depth: l.depth, lists: true}
+					m.epoch++
+				}
+				return
+			}
+		}
+	}
+	m.parent = nil
+}
+
+// tend looks after the levels that this member leads: it writes down who is
+// silent, and calls on each head that is not reporting.
+func (m *Map) tend() {
+	for depth, s := range m.slots {
+		if c := s.child; c != nil && (!m.leads(depth) || m.suspects.has(c.Key) || c.author != s.row.author) {
+			s.child = nil
+			m.supply.stale = true
+		}
+		if !m.leads(depth) || s.child != nil {
+			continue
+		}
+		if doubted := m.doubting(s.row); doubted != s.row {
+			m.put(doubted)
+			m.arrangeAll(s.row)
+		}
+		if c, ok := m.viable(s.row); ok {
+			m.arrange(c)
+		}
+	}
+}

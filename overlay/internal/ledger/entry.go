@@ -1,0 +1,161 @@
+package ledger
+
+import (
+	"container/heap"
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+	"time"
+
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/overlay/internal/wire"
+	"github.com/gohard/go-hard/store"
+)
+
+// The sizes in bytes of a lease's secret and of its public id.
+const (
+	SecretSize = 16
+	IDSize     = 12
+)
+
+// An ID is a lease's public name. It is a hash of the secret, so an owner can
+// check a secret without ever storing one.
+type ID [IDSize]byte
+
+// IDOf returns the id of the lease that has a secret.
+func IDOf(secret []byte) ID {
+	sum := sha256.Sum256(secret)
+	return ID(sum[:IDSize])
+}
+
+// A lease is granted in pieces: one for each owner, attempt and growth. Each
+// piece lives and ends by itself, so one that its caller never heard of is not
+// kept alive by the others' renewals.
+type pieceKey struct {
+	lease ID
+	piece uint32
+}
+
+func (k pieceKey) record() string { return string(binary.BigEndian.AppendUint32(k.lease[:], k.piece)) }
+
+type entry struct {
+	*wire.Entry
+
+	portions []Portion
+	shares   []share       // one for each process that holds it (rule 3)
+	until    time.Duration // the deadline that belongs to no process
+	deadline time.Duration // the latest of them all
+	doubted  time.Duration // until then, the grant may still be undone
+	position int           // in the heap
+	batch    uint64        // that has its latest write
+}
+
+type share struct {
+	holder uint64
+	until  time.Duration
+}
+
+func (e *entry) key() pieceKey { return pieceKey{ID(e.Lease), e.Piece} }
+
+func (e *entry) shareOf(holder uint64) int {
+	return slices.IndexFunc(e.shares, func(s share) bool { return s.holder == holder })
+}
+
+// extend moves a holder's deadline later, never earlier (rule 4). It reports
+// whether the holder is new.
+func (e *entry) extend(holder uint64, until time.Duration) bool {
+	if holder == 0 {
+		e.until = max(e.until, until)
+		return false
+	}
+	if i := e.shareOf(holder); i >= 0 {
+		e.shares[i].until = max(e.shares[i].until, until)
+		return false
+	}
+	e.shares = append(e.shares, share{holder, until})
+	return true
+}
+
+func (l *Ledger) deadlineOf(e *entry) time.Duration {
+	if e.Booked {
+		return l.now + time.Duration(int64(e.Start)+e.Asked-l.wall)
+	}
+	deadline := e.until
+	for _, s := range e.shares {
+		deadline = max(deadline, s.until)
+	}
+	return deadline
+}
+
+func (l *Ledger) reschedule(e *entry) {
+	e.deadline = l.deadlineOf(e)
+	heap.Fix(&l.expiry, e.position)
+}
+
+func (l *Ledger) insert(e *entry) {
+	l.entries[e.key()] = e
+	e.portions, e.deadline = l.locate(e.Claims), l.deadlineOf(e)
+	heap.Push(&l.expiry, e)
+	l.charge(e, 1)
+}
+
+// charge counts an entry against the resources, or with a sign of -1 stops doing so.
+func (l *Ledger) charge(e *entry, sign codec.Amount) {
+	l.changed = true
+	switch {
+	case e.Booked && sign > 0:
+		l.bookings = append(l.bookings, e)
+	case e.Booked:
+		l.bookings = slices.DeleteFunc(l.bookings, func(b *entry) bool { return b == e })
+	default:
+		for _, p := range e.portions {
+			l.leased[p.Unit] += sign * p.Amount
+		}
+	}
+}
+
+// remove frees an entry's resources. The write may lag, since any grant that
+// relies on it comes later in the same queue (rule 5).
+func (l *Ledger) remove(e *entry) uint64 {
+	delete(l.entries, e.key())
+	heap.Remove(&l.expiry, e.position)
+	l.charge(e, -1)
+	l.ended.add(e.key(), l.now, l.wall)
+	l.freed = true
+	return l.cfg.Save(store.Record{Table: Table, Key: e.key().record()})
+}
+
+func (l *Ledger) save(e *entry) {
+	e.Holders = e.Holders[:0]
+	for _, s := range e.shares {
+		e.Holders = append(e.Holders, s.holder)
+	}
+	e.batch = l.cfg.Save(store.Record{Table: Table, Key: e.key().record(), Value: wire.Encode(e.Entry)})
+}
+
+// piece describes an entry to its holder.
+func (e *entry) piece(term time.Duration, withClaims bool) *wire.Piece {
+	p := &wire.Piece{
+		Id: e.Piece, Fence: e.Fence, Term: int64(term), Revision: e.Revision,
+		Start: e.Start, Asked: e.Asked, Booked: e.Booked,
+	}
+	if withClaims {
+		p.Claims = e.Claims
+	}
+	return p
+}
+
+// Reports describes up to limit leases and bookings.
+func (l *Ledger) Reports(limit int) []*wire.LeaseReport {
+	var all []*wire.LeaseReport
+	for _, e := range l.expiry[:min(limit, len(l.expiry))] {
+		r := &wire.LeaseReport{
+			Id: e.Lease, User: e.User, Note: e.Note, Left: int64(e.deadline - l.now), Fence: e.Fence, Claims: e.Claims,
+		}
+		if e.Booked {
+			r.Start = int64(e.Start)
+		}
+		all = append(all, r)
+	}
+	return all
+}

@@ -1,0 +1,157 @@
+package ledger
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/overlay/internal/wire"
+)
+
+// doubtFor is how long after a grant among several owners its origin may well be
+// undoing it still.
+const doubtFor = 100 * time.Millisecond
+
+// A Receipt is an answer that may be sent once a batch is durable.
+type Receipt struct {
+	Pieces []*wire.Piece
+	Lost   string // why the lease is no more
+	Batch  uint64
+}
+
+// Ticket dates an offer. A grant must show it.
+func (l *Ledger) Ticket() *wire.Ticket {
+	return &wire.Ticket{Boot: l.cfg.Boot + l.edition, At: int64(l.now)}
+}
+
+// Recent reports whether a request is new enough to be granted without a ticket:
+// if it had been granted here before, the ledger would know.
+func (l *Ledger) Recent(a Asker) bool {
+	born := int64(a.GetBorn())
+	return born >= l.ended.wallHorizon && l.wall-born < int64(Window)
+}
+
+func (l *Ledger) current(t *wire.Ticket) bool {
+	at := time.Duration(t.GetAt())
+	return t.GetBoot() == l.cfg.Boot+l.edition && at >= l.ended.horizon && l.now-at <= Window
+}
+
+// Repeat returns the receipt for a piece that has been granted already. Like the
+// first, it waits for the write (rule 2).
+func (l *Ledger) Repeat(lease []byte, piece uint32) (Receipt, bool) {
+	if len(l.entries) == 0 || len(lease) != IDSize {
+		return Receipt{}, false
+	}
+	e := l.entries[pieceKey{ID(lease), piece}]
+	if e == nil || e.Ended {
+		return Receipt{}, false
+	}
+	return e.granted(), true
+}
+
+func (e *entry) granted() Receipt {
+	term := time.Duration(e.Asked)
+	if e.Booked {
+		term = 0
+	}
+	return Receipt{Pieces: []*wire.Piece{e.piece(term, true)}, Batch: e.batch}
+}
+
+// Grant leases or books a request's claims, all or none.
+func (l *Ledger) Grant(a Asker, msg *wire.Grant) (Receipt, bool) {
+	if receipt, ok := l.Repeat(a.GetLease(), msg.Piece); ok {
+		return receipt, true
+	}
+	term := time.Duration(a.GetTerm())
+	if len(a.GetLease()) != IDSize || term <= 0 || term > l.cfg.MaxTerm || !l.current(msg.Ticket) {
+		return Receipt{}, false
+	}
+	key := pieceKey{ID(a.Lease), msg.Piece}
+	if l.ended.has(key) || l.entries[key] != nil {
+		return Receipt{}, false
+	}
+	portions, ok := l.assign(a, msg.Claims, msg.Exact)
+	if !ok || len(portions) == 0 {
+		return Receipt{}, false
+	}
+	e := &entry{Entry: &wire.Entry{
+		Lease: a.Lease, Piece: msg.Piece, Claims: l.claimsFor(msg.Claims, portions), Fence: l.nextFence(), Revision: 1,
+		Longest: a.Term, Asked: a.Term, Start: a.Start, Booked: int64(a.Start) > l.wall, User: a.User, Note: a.Note,
+	}}
+	if !e.Booked {
+		e.extend(a.Holder, l.now+term)
+	}
+	if msg.Shared {
+		e.doubted = l.now + doubtFor
+	}
+	l.dropHolds(func(h *hold) bool { return h.Query == a.Query })
+	l.insert(e)
+	l.save(e)
+	return e.granted(), true
+}
+
+// claimsFor returns the claims as they were assigned.
+func (l *Ledger) claimsFor(asked []*wire.Claim, portions []Portion) []*wire.Claim {
+	claims := make([]*wire.Claim, len(asked))
+	for i, p := range portions {
+		v := l.vnodeOf(p.Unit)
+		claims[i] = ClaimOn(l.host, v, p.Unit-l.first[v], p.Amount)
+		claims[i].Item, claims[i].Copy = asked[i].Item, asked[i].Copy
+	}
+	return claims
+}
+
+// assign returns a portion for each claim, all of them free for the request.
+// Unless exact, a unit that is taken gives way to another of its vnode, as the two
+// are alike in everything that a request can mention.
+func (l *Ledger) assign(a Asker, claims []*wire.Claim, exact bool) ([]Portion, bool) {
+	portions := l.locate(claims)
+	if len(portions) != len(claims) {
+		return nil, false
+	}
+	view := l.View(a)
+	need := make([]codec.Amount, len(view.Free))
+	for _, p := range portions {
+		if p.Amount > l.capacity(p.Unit)-need[p.Unit] {
+			return nil, false
+		}
+		need[p.Unit] += p.Amount
+	}
+	for i := range portions {
+		u := portions[i].Unit
+		if need[u] <= view.Clear[u] {
+			continue
+		}
+		other := -1
+		if !exact {
+			other = l.standIn(u, need, view.Clear)
+		}
+		if other < 0 && need[u] <= view.Free[u] {
+			continue
+		}
+		if other < 0 && !exact {
+			other = l.standIn(u, need, view.Free)
+		}
+		if other < 0 {
+			return nil, false
+		}
+		need[other], need[u] = need[u], 0
+		for j := range portions {
+			if portions[j].Unit == u {
+				portions[j].Unit = other
+			}
+		}
+	}
+	return portions, !slices.ContainsFunc(portions, func(p Portion) bool { return need[p.Unit] > view.Free[p.Unit] })
+}
+
+// standIn returns the unused unit of u's vnode that fits u's need best, or -1.
+func (l *Ledger) standIn(u int, need, free []codec.Amount) int {
+	v, best := l.vnodeOf(u), -1
+	for other := l.first[v]; other < l.first[v+1]; other++ {
+		if need[other] == 0 && free[other] >= need[u] && (best < 0 || free[other] < free[best]) {
+			best = other
+		}
+	}
+	return best
+}

@@ -1,0 +1,228 @@
+// Package ledger is an owner's account of its own resources: what is leased,
+// booked and held. Only the owner grants, so this is the one place where a
+// resource could be granted twice. The numbered rules in comments are those of
+// docs/guarantees.md.
+package ledger
+
+import (
+	"container/heap"
+	"fmt"
+	"time"
+
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/overlay/internal/wire"
+	"github.com/gohard/go-hard/store"
+)
+
+// Table is where the ledger keeps its records.
+const Table store.Table = "leases"
+
+const standingKey = "standing"
+
+// Bounds on a ledger.
+const (
+	maxEntries = 1 << 16
+	maxShares  = 64
+	// fenceBlock is how many fences one write of the counter pays for.
+	fenceBlock = 1 << 16
+)
+
+const never = time.Duration(1<<63 - 1)
+
+// Config ties a ledger to its node.
+type Config struct {
+	MaxTerm time.Duration
+	Boot    uint64 // differs for each run of the node
+
+	// Save queues a write, and returns the number of the batch that it is in.
+	// Batches reach the store in order.
+	Save func(store.Record) uint64
+}
+
+// A Ledger accounts for one node's resources.
+type Ledger struct {
+	cfg  Config
+	now  time.Duration
+	wall int64
+
+	units
+	leased []codec.Amount // by unit
+
+	entries  map[pieceKey]*entry
+	expiry   byDeadline
+	bookings []*entry
+	holds    []*hold // earliest rank first
+	ended    endedSet
+
+	standing        wire.Standing
+	standingBatch   uint64
+	quarantineUntil time.Duration
+	fence           uint64
+	edition         uint64 // of the hardware
+	freed, changed  bool
+
+	// Closed, if set, is a reason outside the ledger to grant nothing.
+	Closed *wire.Blocker
+}
+
+// New returns an empty ledger.
+func New(cfg Config, now time.Duration, wall int64) *Ledger {
+	return &Ledger{
+		cfg: cfg, now: now, wall: wall, fence: uint64(max(wall, 0)), units: units{host: &codec.Host{}, first: []int{0}},
+		entries: map[pieceKey]*entry{}, ended: endedSet{horizon: now, wallHorizon: wall},
+	}
+}
+
+// Restore takes back one stored record. Each lease gets the whole of its longest
+// term again (rule 1), which is why renewals need no write.
+func (l *Ledger) Restore(r store.Record) error {
+	if r.Key == standingKey {
+		if err := l.standing.UnmarshalVT(r.Value); err != nil {
+			return fmt.Errorf("reading the ledger's standing: %w", err)
+		}
+		l.fence = max(l.fence, l.standing.FenceCeiling)
+		l.quarantineUntil = l.now + time.Duration(l.standing.Quarantine)
+		return nil
+	}
+	e := &entry{Entry: &wire.Entry{}}
+	if err := e.UnmarshalVT(r.Value); err != nil || len(e.Lease) != IDSize {
+		return fmt.Errorf("reading lease record %x: it is malformed", r.Key)
+	}
+	e.until = l.now + time.Duration(e.Longest)
+	for _, holder := range e.Holders {
+		e.shares = append(e.shares, share{holder, e.until})
+	}
+	if e.Ended {
+		e.until = 0
+	}
+	l.fence = max(l.fence, e.Fence)
+	l.insert(e)
+	return nil
+}
+
+// Advance sets the time, and ends whatever has run out.
+func (l *Ledger) Advance(now time.Duration, wall int64) {
+	l.now, l.wall = now, wall
+	for len(l.expiry) > 0 && l.expiry[0].deadline <= now {
+		e := l.expiry[0]
+		if l.reschedule(e); e.deadline <= now {
+			l.remove(e)
+		}
+	}
+	l.lapseHolds()
+	if l.standing.Quarantine > 0 && now >= l.quarantineUntil {
+		l.Override()
+	}
+}
+
+// Wake returns when Advance must next be called.
+func (l *Ledger) Wake() time.Duration {
+	wake := never
+	if len(l.expiry) > 0 {
+		wake = l.expiry[0].deadline
+	}
+	for _, h := range l.holds {
+		wake = min(wake, h.until)
+	}
+	if l.standing.Quarantine > 0 {
+		wake = min(wake, l.quarantineUntil)
+	}
+	return wake
+}
+
+// Changes reports whether anything has become free since the last call, and
+// whether anything has changed at all.
+func (l *Ledger) Changes() (freed, changed bool) {
+	freed, changed = l.freed, l.changed || l.freed
+	l.freed, l.changed = false, false
+	return freed, changed
+}
+
+// Len returns the number of leases and bookings.
+func (l *Ledger) Len() int { return len(l.entries) }
+
+// Drain stops or resumes granting, and returns the batch that records it.
+func (l *Ledger) Drain(drained bool, reason string) uint64 {
+	l.standing.Drained, l.standing.DrainReason = drained, reason
+	return l.saveStanding()
+}
+
+// Quarantine stops granting for the longest term, so that any lease which the
+// store has lost runs out (rule 6). It returns the batch that records it.
+func (l *Ledger) Quarantine(reason string) uint64 {
+	l.standing.Quarantine, l.standing.QuarantineReason = int64(l.cfg.MaxTerm), reason
+	l.quarantineUntil = l.now + l.cfg.MaxTerm
+	return l.saveStanding()
+}
+
+// Override ends a quarantine, and returns the batch that records it.
+func (l *Ledger) Override() uint64 {
+	l.standing.Quarantine, l.standing.QuarantineReason = 0, ""
+	return l.saveStanding()
+}
+
+func (l *Ledger) saveStanding() uint64 {
+	l.freed = true
+	l.standingBatch = l.cfg.Save(store.Record{Table: Table, Key: standingKey, Value: wire.Encode(&l.standing)})
+	return l.standingBatch
+}
+
+func (l *Ledger) open() bool {
+	return l.Closed == nil && !l.standing.Drained && l.standing.Quarantine == 0 && len(l.entries) < maxEntries
+}
+
+// Closures returns the reasons that the ledger grants nothing at all.
+func (l *Ledger) Closures() []*wire.Blocker {
+	var all []*wire.Blocker
+	if l.Closed != nil {
+		all = append(all, &wire.Blocker{Obstacle: l.Closed.Obstacle, Note: l.Closed.Note})
+	}
+	if l.standing.Drained {
+		all = append(all, &wire.Blocker{Obstacle: wire.Obstacle_OBSTACLE_DRAIN, Note: l.standing.DrainReason})
+	}
+	if l.standing.Quarantine > 0 {
+		all = append(all, &wire.Blocker{
+			Obstacle: wire.Obstacle_OBSTACLE_QUARANTINE, Note: l.standing.QuarantineReason, Left: int64(l.quarantineUntil - l.now),
+		})
+	}
+	if len(l.entries) >= maxEntries {
+		all = append(all, &wire.Blocker{Obstacle: wire.Obstacle_OBSTACLE_OVERLOAD, Note: "the ledger is full"})
+	}
+	return all
+}
+
+func (l *Ledger) nextFence() uint64 {
+	l.fence++
+	if l.fence > l.standing.FenceCeiling {
+		freed := l.freed
+		l.standing.FenceCeiling = l.fence + fenceBlock
+		l.saveStanding()
+		l.freed = freed
+	}
+	return l.fence
+}
+
+// byDeadline is a heap of entries.
+type byDeadline []*entry
+
+var _ heap.Interface = (*byDeadline)(nil)
+
+func (h byDeadline) Len() int           { return len(h) }
+func (h byDeadline) Less(i, j int) bool { return h[i].deadline < h[j].deadline }
+func (h byDeadline) Swap(i, j int) {
+	h[i], h[j] = h[j], h[i]
+	h[i].position, h[j].position = i, j
+}
+
+func (h *byDeadline) Push(x any) {
+	e := x.(*entry)
+	e.position = len(*h)
+	*h = append(*h, e)
+}
+
+func (h *byDeadline) Pop() any {
+	last := len(*h) - 1
+	e := (*h)[last]
+	(*h)[last], *h = nil, (*h)[:last]
+	return e
+}

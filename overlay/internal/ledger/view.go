@@ -1,0 +1,133 @@
+package ledger
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/overlay/internal/wire"
+)
+
+const (
+	maxBlockers = 6
+	// maxBlockerScan bounds the entries looked through to name blockers.
+	maxBlockerScan = 256
+)
+
+// A View is what one request could have, by unit.
+type View struct {
+	Free  []codec.Amount // neither leased, booked, nor held for an earlier request
+	Clear []codec.Amount // the part of that which no later request holds either
+	Held  []codec.Amount // the part that it holds itself; nil if none
+}
+
+// View returns what a request could have now, or at its start if it is a booking.
+// Free and Clear may be the same slice.
+func (l *Ledger) View(a Asker) View {
+	free := l.unleased(a)
+	view := View{Free: free, Clear: free}
+	later := false
+	for _, h := range l.holds {
+		if h.Query == a.Query {
+			view.Held = make([]codec.Amount, len(free))
+			for _, p := range h.portions {
+				view.Held[p.Unit] = min(view.Held[p.Unit]+p.Amount, free[p.Unit])
+			}
+			continue
+		}
+		if !later && len(h.portions) > 0 && h.compare(a) > 0 {
+			later, view.Clear = true, slices.Clone(free)
+		}
+		for _, p := range h.portions {
+			view.Clear[p.Unit] = max(0, view.Clear[p.Unit]-p.Amount)
+		}
+	}
+	for u, held := range view.Held {
+		view.Clear[u] = max(view.Clear[u], held)
+	}
+	return view
+}
+
+// unleased returns what neither leases nor bookings take during a request's term.
+func (l *Ledger) unleased(a Asker) []codec.Amount {
+	free := make([]codec.Amount, len(l.leased))
+	if !l.open() {
+		return free
+	}
+	for v := range l.host.Vnodes {
+		if !l.Withheld(v) {
+			capacity := l.host.Vnodes[v].Capacity()
+			for u := l.first[v]; u < l.first[v+1]; u++ {
+				free[u] = capacity - l.leased[u]
+			}
+		}
+	}
+	start := max(int64(a.GetStart()), l.wall)
+	if start > l.wall {
+		for _, e := range l.expiry {
+			if !e.Booked && l.endsBy(e, start) {
+				l.credit(free, e.portions, 1)
+			}
+		}
+	}
+	for _, b := range l.bookings {
+		if b.overlaps(start, a.GetTerm()) {
+			l.credit(free, b.portions, -1)
+		}
+	}
+	for u := range free {
+		free[u] = max(free[u], 0)
+	}
+	return free
+}
+
+func (l *Ledger) credit(free []codec.Amount, portions []Portion, sign codec.Amount) {
+	for _, p := range portions {
+		if !l.Withheld(l.vnodeOf(p.Unit)) {
+			free[p.Unit] += sign * p.Amount
+		}
+	}
+}
+
+func (l *Ledger) endsBy(e *entry, wall int64) bool {
+	return e.deadline-l.now <= time.Duration(wall-l.wall)
+}
+
+func (e *entry) overlaps(start, term int64) bool {
+	return int64(e.Start) <= start+max(term-1, 0) && start < int64(e.Start)+e.Asked
+}
+
+// Blockers names what keeps a request from the vnodes that it could use.
+func (l *Ledger) Blockers(a Asker, uses []bool) []*wire.Blocker {
+	all := l.Closures()
+	inTheWay := func(p Portion) bool { return uses[l.vnodeOf(p.Unit)] }
+	for v, used := range uses {
+		if used && l.Withheld(v) {
+			all = append(all, &wire.Blocker{Obstacle: wire.Obstacle_OBSTACLE_JOINING, Note: "its new hardware is not yet acknowledged"})
+			break
+		}
+	}
+	for _, h := range l.holds {
+		if h.compare(a) >= 0 || len(all) >= maxBlockers/2 {
+			break
+		}
+		if h.Query != a.Query && slices.ContainsFunc(h.portions, func(p heldPortion) bool { return inTheWay(p.Portion) }) {
+			all = append(all, &wire.Blocker{Obstacle: h.as, User: h.GetUser(), Note: h.GetNote(), Left: int64(h.until - l.now)})
+		}
+	}
+	start := max(int64(a.GetStart()), l.wall)
+	for _, e := range l.expiry[:min(len(l.expiry), maxBlockerScan)] {
+		tentative := l.now < e.doubted
+		if len(all) >= maxBlockers && (!tentative || len(all) > maxBlockers) || !slices.ContainsFunc(e.portions, inTheWay) {
+			continue
+		}
+		b := &wire.Blocker{Lease: e.Lease, User: e.User, Note: e.Note, Left: int64(e.deadline - l.now), Tentative: tentative}
+		if e.Booked {
+			b.Obstacle = wire.Obstacle_OBSTACLE_BOOKING
+		}
+		if e.Booked && e.overlaps(start, a.GetTerm()) || !e.Booked && !l.endsBy(e, start) {
+			all = append(all, b)
+		}
+	}
+	return all
+}
