@@ -1,0 +1,185 @@
+package certs
+
+import (
+	"bytes"
+	"crypto"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gohard/go-hard/adapters"
+)
+
+// The names are those of a Kubernetes TLS secret, so one can be mounted as it is.
+const (
+	authorityFile    = "ca.crt"
+	authorityKeyFile = "ca.key"
+	certFile         = "tls.crt"
+	keyFile          = "tls.key"
+
+	maxFile = 1 << 20
+)
+
+// Init makes a new authority in dir, and credentials for each role in its
+// folders client, member and operator, each ready to be copied to where it is
+// needed. It overwrites nothing: its error then matches fs.ErrExist.
+func Init(dir, cluster string, validity time.Duration) (*Authority, error) {
+	a, err := NewAuthority(cluster, validity)
+	if err != nil {
+		return nil, err
+	}
+	files := a.files(dir)
+	for role := adapters.Client; role <= adapters.Operator; role++ {
+		c, err := a.Issue(role, "", validity)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, c.files(filepath.Join(dir, role.String()))...)
+	}
+	if err := writeAll(files); err != nil {
+		return nil, err
+	}
+	return a, nil
+}
+
+// Save writes ca.crt, tls.crt and tls.key to a folder. It overwrites nothing.
+func (c *Credentials) Save(dir string) error { return writeAll(c.files(dir)) }
+
+// Save writes ca.crt and ca.key to a folder. It overwrites nothing.
+func (a *Authority) Save(dir string) error { return writeAll(a.files(dir)) }
+
+// Load reads the credentials in a folder.
+func Load(dir string) (*Credentials, error) {
+	texts, err := readAll(dir, authorityFile, certFile, keyFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		if _, statErr := os.Stat(filepath.Join(dir, authorityKeyFile)); statErr == nil {
+			return nil, fmt.Errorf("%s is an authority's folder: give a role's, such as %s: %w", dir, filepath.Join(dir, "member"), err)
+		}
+		return nil, fmt.Errorf("a folder of credentials needs %s, %s and %s: %w", authorityFile, certFile, keyFile, err)
+	} else if err != nil {
+		return nil, err
+	}
+	c, err := Parse(texts[0], texts[1], texts[2])
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", dir, err)
+	}
+	return c, nil
+}
+
+// LoadAuthority reads the authority in a folder.
+func LoadAuthority(dir string) (*Authority, error) {
+	texts, err := readAll(dir, authorityFile, authorityKeyFile)
+	if err != nil {
+		return nil, fmt.Errorf("an authority's folder needs %s and %s: %w", authorityFile, authorityKeyFile, err)
+	}
+	a, err := parseAuthority(plainText(texts[0]), plainText(texts[1]))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", dir, err)
+	}
+	return a, nil
+}
+
+func parseAuthority(certPEM, keyPEM []byte) (*Authority, error) {
+	pair, err := tls.X509KeyPair(certPEM, keyPEM)
+	if err != nil {
+		return nil, fmt.Errorf("%s and %s are not a certificate and its key in PEM form: %w", authorityFile, authorityKeyFile, err)
+	}
+	cert, err := x509.ParseCertificate(pair.Certificate[0])
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", authorityFile, err)
+	}
+	key, ok := pair.PrivateKey.(crypto.Signer)
+	if !ok || !cert.IsCA || len(cert.Subject.Organization) != 1 {
+		return nil, fmt.Errorf("%s must be an authority's certificate that names one cluster (O)", authorityFile)
+	}
+	return &Authority{cert: cert, key: key, certPEM: certPEM, keyPEM: keyPEM}, nil
+}
+
+type file struct {
+	path string
+	text []byte
+	mode fs.FileMode
+}
+
+func (a *Authority) files(dir string) []file {
+	return []file{
+		{filepath.Join(dir, authorityFile), a.certPEM, 0o644},
+		{filepath.Join(dir, authorityKeyFile), a.keyPEM, 0o600},
+	}
+}
+
+func (c *Credentials) files(dir string) []file {
+	return []file{
+		{filepath.Join(dir, authorityFile), c.authorityPEM, 0o644},
+		{filepath.Join(dir, certFile), c.certPEM, 0o644},
+		{filepath.Join(dir, keyFile), c.keyPEM, 0o600},
+	}
+}
+
+// writeAll creates all the files or none.
+func writeAll(files []file) error {
+	for i, f := range files {
+		if err := f.create(); err != nil {
+			for _, written := range files[:i] {
+				_ = os.Remove(written.path)
+			}
+			return fmt.Errorf("certificates go in a new or empty folder: %w", err)
+		}
+	}
+	return nil
+}
+
+func (f file) create() error {
+	if err := os.MkdirAll(filepath.Dir(f.path), 0o700); err != nil {
+		return err
+	}
+	out, err := os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, f.mode)
+	if err != nil {
+		return err
+	}
+	_, err = out.Write(f.text)
+	if err = errors.Join(err, out.Close()); err != nil {
+		_ = os.Remove(f.path)
+	}
+	return err
+}
+
+func readAll(dir string, names ...string) (texts [][]byte, err error) {
+	for _, name := range names {
+		in, err := os.Open(filepath.Join(dir, name))
+		if err != nil {
+			return nil, err
+		}
+		text, err := io.ReadAll(io.LimitReader(in, maxFile+1))
+		if err = errors.Join(err, in.Close()); err != nil {
+			return nil, err
+		}
+		if len(text) > maxFile {
+			return nil, fmt.Errorf("%s is larger than %d bytes, so it is not a certificate or key", in.Name(), maxFile)
+		}
+		texts = append(texts, text)
+	}
+	return texts, nil
+}
+
+// plainText undoes what editors and pasting do to PEM. PEM is ASCII, so
+// dropping every other byte removes byte-order marks and decodes UTF-16.
+func plainText(text []byte) []byte {
+	ascii := make([]byte, 0, len(text))
+	for _, c := range text {
+		if 0 < c && c < 0x80 {
+			ascii = append(ascii, c)
+		}
+	}
+	var plain []byte
+	for line := range bytes.FieldsFuncSeq(ascii, func(r rune) bool { return r == '\r' || r == '\n' }) {
+		plain = append(append(plain, bytes.TrimSpace(line)...), '\n')
+	}
+	return plain
+}
