@@ -1,0 +1,73 @@
+package sysfs
+
+import (
+	"fmt"
+	"math/bits"
+	"strings"
+
+	"github.com/gohard/go-hard/contrib/probe/internal/machine"
+)
+
+func (s *system) readNodes(m *machine.Machine, l limits) {
+	ids := s.numbered(nodeDir, "node")
+	ids = ids[:min(len(ids), machine.MaxNodes)]
+	onGPU := s.gpuNodes()
+	m.Distances = make(map[[2]int]int)
+	for _, id := range ids {
+		dir := fmt.Sprintf("%s/node%d", nodeDir, id)
+		n := machine.Node{ID: id, CPUs: s.set(dir, "cpulist", "cpumap"),
+			Bytes: parseSize(s.fields(dir + "/meminfo")[fmt.Sprintf("node %d memtotal", id)])}
+		if onGPU[id] {
+			continue
+		}
+		m.Nodes = append(m.Nodes, n)
+		// A row has an entry for each node that exists, whatever their numbers.
+		if row := strings.Fields(s.text(dir + "/distance")); len(row) == len(ids) {
+			for i, to := range ids {
+				if d := parseNumber(row[i]); d > 0 && d <= 255 && !onGPU[to] {
+					m.Distances[[2]int{id, to}] = int(d)
+				}
+			}
+		}
+	}
+	if len(ids) == 0 { // a kernel without NUMA has one node
+		m.Nodes = []machine.Node{{}}
+	}
+	if len(m.Nodes) == 1 && m.Nodes[0].Bytes == 0 {
+		m.Nodes[0].Bytes = parseSize(s.fields("proc/meminfo")["memtotal"])
+	}
+	offerMemory(m.Nodes, l)
+}
+
+// gpuNodes returns the NUMA nodes that are a GPU's own memory.
+func (s *system) gpuNodes() map[int]bool {
+	nodes := make(map[int]bool)
+	for _, address := range s.names(nvidiaDir) {
+		id := parseNumber(s.fields(nvidiaDir + "/" + address + "/numa_status")["node"])
+		if id >= 0 && s.set(fmt.Sprintf("%s/node%d", nodeDir, id), "cpulist", "cpumap").Empty() {
+			nodes[int(id)] = true
+		}
+	}
+	return nodes
+}
+
+// offerMemory offers the allowed nodes. A cgroup's limit is on all of them
+// together, so it is shared out in proportion to their sizes.
+func offerMemory(nodes []machine.Node, l limits) {
+	var total int64
+	for i, n := range nodes {
+		if l.allowsNode(n.ID) {
+			nodes[i].Offered = n.Bytes
+			total += n.Bytes
+		}
+	}
+	left := min(l.memory, total)
+	for i, n := range nodes {
+		if n.Offered > 0 {
+			high, low := bits.Mul64(uint64(n.Offered), uint64(left))
+			share, _ := bits.Div64(high, low, uint64(total))
+			nodes[i].Offered = int64(share)
+			left, total = left-int64(share), total-n.Offered
+		}
+	}
+}

@@ -1,0 +1,44 @@
+package sysfs
+
+import (
+	"os"
+	"runtime"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gohard/go-hard/contrib/probe/internal/cpuset"
+	"github.com/gohard/go-hard/contrib/probe/internal/machine"
+)
+
+func thisSystem() *system {
+	s := &system{
+		tree: tree{os.DirFS("/")}, live: true, isa: runtime.GOARCH, affinity: affinity(),
+		outline:   func() machine.Outline { return machine.Outline{Cores: runtime.NumCPU()} },
+		nvidiaSMI: runNVIDIASMI,
+		getenv:    os.LookupEnv,
+		// The kernel's check covers the device cgroup, and does not wake the device.
+		canOpen: func(device string) bool { return unix.Access(device, unix.R_OK|unix.W_OK) == nil },
+	}
+	var u unix.Utsname
+	if unix.Uname(&u) == nil {
+		s.name, s.isa = unix.ByteSliceToString(u.Nodename[:]), unix.ByteSliceToString(u.Machine[:])
+	}
+	return s
+}
+
+// affinity is that of the main thread, whichever thread asks. On a machine too
+// large for the call it is empty, and /proc/self/status serves.
+func affinity() cpuset.Set {
+	const size = 1024
+	var mask unix.CPUSet
+	if unix.SchedGetaffinity(os.Getpid(), &mask) != nil {
+		return cpuset.Set{}
+	}
+	var cpus []int
+	for cpu := range size {
+		if mask.IsSet(cpu) {
+			cpus = append(cpus, cpu)
+		}
+	}
+	return cpuset.Of(cpus...)
+}
