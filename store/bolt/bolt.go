@@ -185,6 +185,7 @@ func put(tx *bbolt.Tx, m *manifest, batch []store.Record) error {
 			return err
 		}
 	}
+	m.txid = uint64(tx.ID())
 	return tx.Bucket([]byte(manifestBucket)).Put([]byte(manifestKey), m.encode())
 }
 

@@ -98,6 +98,7 @@ func (ts tallies) differences(other tallies) []store.Table {
 
 // A manifest is the one record that describes all the others.
 type manifest struct {
+	txid    uint64 // bbolt's, which ties it to a meta page; a repair starts it afresh
 	commits uint64
 	tallies tallies
 	damage  *store.DamageError // what the store's user has yet to deal with
@@ -108,6 +109,7 @@ type manifest struct {
 // file from a damaged one.
 func (m *manifest) encode() []byte {
 	b := binary.AppendUvarint(make([]byte, 0, 256), Format)
+	b = binary.AppendUvarint(b, m.txid)
 	b = binary.AppendUvarint(b, m.commits)
 	b = binary.AppendUvarint(b, uint64(len(m.tallies)))
 	for _, table := range slices.Sorted(maps.Keys(m.tallies)) {
@@ -135,7 +137,7 @@ func decodeManifest(sealed []byte) (*manifest, error) {
 	if format := f.number(); format > Format {
 		return nil, newer(format)
 	}
-	m := &manifest{commits: f.number(), tallies: tallies{}}
+	m := &manifest{txid: f.number(), commits: f.number(), tallies: tallies{}}
 	for n := f.number(); n > 0 && !f.short; n-- {
 		table := store.Table(f.text())
 		m.tallies[table] = tally{f.number(), f.number()}

@@ -102,5 +102,8 @@ func inspectCommit(file io.ReaderAt, size int64, at meta) (*contents, error) {
 	if tables := m.tallies.differences(w.tallies); len(tables) > 0 {
 		c.lose(flaw, tables...)
 	}
+	if m.txid != at.txid { // its tallies vouch for another commit's records
+		c.lose(errors.New("the root page is left over from an earlier commit"))
+	}
 	return c, nil
 }
