@@ -2,7 +2,6 @@ package sysfs
 
 import (
 	"fmt"
-	"math/bits"
 	"strings"
 
 	"github.com/gohard/go-hard/contrib/probe/internal/machine"
@@ -54,20 +53,13 @@ func (s *system) gpuNodes() map[int]bool {
 // offerMemory offers the allowed nodes. A cgroup's limit is on all of them
 // together, so it is shared out in proportion to their sizes.
 func offerMemory(nodes []machine.Node, l limits) {
-	var total int64
+	sizes := make([]int64, len(nodes))
 	for i, n := range nodes {
 		if l.allowsNode(n.ID) {
-			nodes[i].Offered = n.Bytes
-			total += n.Bytes
+			sizes[i] = n.Bytes
 		}
 	}
-	left := min(l.memory, total)
-	for i, n := range nodes {
-		if n.Offered > 0 {
-			high, low := bits.Mul64(uint64(n.Offered), uint64(left))
-			share, _ := bits.Div64(high, low, uint64(total))
-			nodes[i].Offered = int64(share)
-			left, total = left-int64(share), total-n.Offered
-		}
+	for i, size := range machine.Shrink(sizes, l.memory) {
+		nodes[i].Offered = size
 	}
 }

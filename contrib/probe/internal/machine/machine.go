@@ -2,6 +2,7 @@ package machine
 
 import (
 	"cmp"
+	"math/bits"
 	"slices"
 
 	"github.com/gohard/go-hard/codec"
@@ -163,4 +164,23 @@ func (n Numbering[K]) Of(thing K) int {
 		n[thing] = len(n)
 	}
 	return n[thing]
+}
+
+// Shrink scales sizes down in proportion, so that they add up to exactly limit
+// if they were more.
+func Shrink(sizes []int64, limit int64) []int64 {
+	var total int64
+	for _, size := range sizes {
+		total += size
+	}
+	shares, left := make([]int64, len(sizes)), min(limit, total)
+	for i, size := range sizes {
+		if size > 0 {
+			high, low := bits.Mul64(uint64(size), uint64(left))
+			share, _ := bits.Div64(high, low, uint64(total))
+			shares[i] = int64(share)
+			left, total = left-shares[i], total-size
+		}
+	}
+	return shares
 }
