@@ -1,0 +1,291 @@
+package query
+
+import (
+	"fmt"
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/query/internal/syntax"
+)
+
+// A Miss says why a request does not fit.
+type Miss struct {
+	Clause  string // the part of the request that fails
+	Nearest string // a request like it that does fit, or else what there is instead; may be empty
+	Why     string // a sentence or two for a person
+}
+
+// maxExplainFits bounds the fits that one explanation runs. Together they get
+// a few times the budget of one.
+const maxExplainFits = 64
+
+// An explainer finds the failing clause by fitting easier requests.
+type explainer struct {
+	q      *Query
+	stocks []Stock
+	world  *codec.Summary
+	first  *fitting
+	fits   int
+	steps  int64
+}
+
+// Explain says why the request does not fit what is free in the stocks, and
+// returns the zero Miss if it does. World, which may be nil, summarises every
+// host, including those that are not among the stocks.
+func (q *Query) Explain(stocks []Stock, world *codec.Summary, o Options) Miss {
+	e := &explainer{q: q, stocks: stocks, world: world, first: newFitting(q, stocks, o)}
+	_, outcome := e.first.solve(plan{}, e.first.budget)
+	if outcome == Fits {
+		return Miss{}
+	}
+	for _, find := range []func() (Miss, bool){e.noMatch, e.noValue, e.noHost, e.refusedByRanker} {
+		if miss, ok := find(); ok {
+			return miss
+		}
+	}
+	if outcome == GaveUp {
+		return Miss{Clause: q.request.text, Why: "the search for a fit ran out of its budget: loosen a bound or a rule, or ask for less"}
+	}
+	if e.outcome(rewrite(q.root.source, nil, func(clause) bool { return false })) == NoFit {
+		return e.tooFew()
+	}
+	return e.brokenRule()
+}
+
+// outcome fits another request's minimums to the same stocks.
+func (e *explainer) outcome(b *syntax.Bracket) Outcome {
+	_, _, outcome := e.solve(b)
+	return outcome
+}
+
+func (e *explainer) solve(b *syntax.Bracket) (*fitting, *solution, Outcome) {
+	q, err := compileTree(b, e.q.schema)
+	if e.fits++; err != nil || e.fits > maxExplainFits || e.steps > 2*e.first.budget {
+		return nil, nil, GaveUp
+	}
+	f := e.first.again(q, e.stocks)
+	sol, outcome := f.solve(plan{}, f.budget/8)
+	e.steps += f.steps
+	return f, sol, outcome
+}
+
+func (e *explainer) refusedByRanker() (Miss, bool) {
+	var names []string
+	for i, refused := range e.first.refused {
+		if refused {
+			names = append(names, e.stocks[i].Host.Name)
+		}
+	}
+	if names == nil {
+		return Miss{}, false
+	}
+	o := e.first.options
+	o.Ranker = nil
+	f := newFitting(e.q, e.stocks, o)
+	_, outcome := f.solve(plan{}, f.budget)
+	return Miss{Clause: e.q.request.text, Why: "the ranker refused hosts that it needs: " + listOf(names)}, outcome == Fits
+}
+
+// A clause is a rule of a bracket, or with no rule, that its items share a host.
+type clause struct {
+	bracket *syntax.Bracket
+	rule    *syntax.Rule
+}
+
+func clausesOf(b *syntax.Bracket) (all []clause) {
+	for _, it := range b.Items {
+		if it.Bracket != nil {
+			all = append(all, clausesOf(it.Bracket)...)
+		}
+	}
+	if sharesHost(b) {
+		all = append(all, clause{bracket: b})
+	}
+	for _, r := range b.Rules {
+		if !r.Prefer && r.Verb != syntax.AnyHost {
+			all = append(all, clause{b, r})
+		}
+	}
+	return all
+}
+
+// rewrite copies a bracket with other counts for some items, and only some of
+// its clauses. A nil keep keeps them all, and preferences too.
+func rewrite(b *syntax.Bracket, counts map[*syntax.Item]int64, keep func(clause) bool) *syntax.Bracket {
+	out := &syntax.Bracket{}
+	for _, it := range b.Items {
+		item := *it
+		if n, ok := counts[it]; ok {
+			item.Least, item.Most = n, n
+		}
+		if it.Bracket != nil {
+			item.Bracket = rewrite(it.Bracket, counts, keep)
+		}
+		if n, ok := counts[it]; !ok || n > 0 {
+			out.Items = append(out.Items, &item)
+		}
+	}
+	for _, r := range b.Rules {
+		if keep == nil || !r.Prefer && keep(clause{b, r}) {
+			out.Rules = append(out.Rules, r)
+		}
+	}
+	if sharesHost(out) && (!sharesHost(b) || keep != nil && !keep(clause{bracket: b})) {
+		out.Rules = append(out.Rules, &syntax.Rule{Verb: syntax.AnyHost})
+	}
+	return out
+}
+
+// A cut is a lower count for one item, with which the whole request fits.
+type cut struct {
+	item  *syntax.Item
+	count int64
+}
+
+// nearest finds, among the items under some members, the one that needs the
+// smallest cut by share. Under "between" an item keeps its representative.
+func (e *explainer) nearest(members []*member) (best cut) {
+	for _, m := range members {
+		step := whole
+		switch {
+		case m.group != nil:
+			step = 1
+		case m.Measure == codec.Bytes && m.Least > 4*GiB:
+			step = max(GiB, m.Least/(1024*GiB)*GiB)
+		case m.Measure == codec.Bytes:
+			step = max(1, min(MiB, m.Least/1024))
+		case m.Least <= whole:
+			step = whole / 10
+		}
+		fits := func(n int64) bool {
+			return e.outcome(rewrite(e.q.root.source, map[*syntax.Item]int64{m.Item: n * step}, nil)) == Fits
+		}
+		options := []cut{}
+		if most := (m.Least - 1) / step; most > 0 && !m.All && (step >= whole || m.Measure == codec.Bytes || m.group != nil || !e.represented()) && fits(1) {
+			options = append(options, cut{m.Item, (1 + highest(most-1, func(n int64) bool { return fits(n + 1) })) * step})
+		} else if m.group != nil && m.Least > 0 {
+			options = append(options, e.nearest(m.group.members))
+		}
+		for _, c := range options {
+			if c.item != nil && (best.item == nil || float64(c.count)/float64(c.item.Least) > float64(best.count)/float64(best.item.Least)) {
+				best = c
+			}
+		}
+	}
+	return best
+}
+
+func (e *explainer) represented() bool {
+	return slices.ContainsFunc(clausesOf(e.q.root.source), func(c clause) bool { return c.rule != nil && c.rule.Verb == syntax.Between })
+}
+
+// withNearest adds the nearest fit to a miss.
+func (e *explainer) withNearest(miss Miss, members []*member) Miss {
+	c := e.nearest(members)
+	if c.item == nil && len(members) < len(e.q.root.members) || c.item == nil && members[0] != e.q.root.members[0] {
+		c = e.nearest(e.q.root.members)
+	}
+	if c.item == nil {
+		return miss
+	}
+	miss.Nearest = rewrite(e.q.root.source, map[*syntax.Item]int64{c.item: c.count}, nil).String()
+	what := c.item.Count(c.count) + " " + c.item.What()
+	if c.item.Bracket != nil {
+		what = plural(c.count, "copy", "copies")
+	}
+	miss.Why += fmt.Sprintf("; the most that fits is %s, of the %s asked for", what, c.item.Count(c.item.Least))
+	return miss
+}
+
+// tooFew explains a request that would fail with no rules at all, by the first
+// leaf that cannot be served beside those before it.
+func (e *explainer) tooFew() Miss {
+	needs := (&search{field: e.first.field}).build(e.q.root, 0, false).needs
+	slices.SortFunc(needs, func(a, b need) int { return a.leaf.leaf - b.leaf.leaf })
+	failing := sort.Search(len(needs)-1, func(i int) bool {
+		b := onlyLeaves(e.q.root, func(m *member) bool { return m.leaf <= needs[i].leaf.leaf })
+		return e.outcome(b) == NoFit
+	})
+	n := needs[failing]
+	free, onOneHost := e.first.freeFor(n.leaf)
+	count, what := n.leaf.Count, n.leaf.What()
+	miss := Miss{Clause: n.leaf.String()}
+	switch alone := e.outcome(onlyLeaves(e.q.root, func(m *member) bool { return m == n.leaf })); {
+	case n.leaf.All:
+		miss.Why = fmt.Sprintf("too few hosts have all their %s available", what)
+	case free < n.amount:
+		miss.Why = fmt.Sprintf("the request needs %s %s, and the hosts that could serve it have %s available", count(n.amount), what, count(free))
+	case alone != NoFit:
+		miss.Why = fmt.Sprintf("%s %s is available, but earlier items need too much of it to leave %s", count(free), what, count(n.amount))
+	case e.first.pooled[n.leaf.Kind]:
+		miss.Why = fmt.Sprintf("each %s %s must come from one host, and too few have that much: the most on one is %s", count(n.leaf.Least), what, count(onOneHost))
+	default:
+		miss.Why = fmt.Sprintf("%s %s is available in all, but in pieces too small for %s", count(free), what, count(n.leaf.Least))
+	}
+	return e.withNearest(miss, e.q.root.members)
+}
+
+// onlyLeaves copies a group with no rules and only some of its leaves.
+func onlyLeaves(g *group, keep func(*member) bool) *syntax.Bracket {
+	out := &syntax.Bracket{Rules: []*syntax.Rule{{Verb: syntax.AnyHost}}}
+	for _, m := range g.members {
+		item := *m.Item
+		if m.group != nil {
+			item.Bracket = onlyLeaves(m.group, keep)
+		}
+		if m.Least > 0 && (m.group == nil && keep(m) || m.group != nil && item.Bracket.Items != nil) {
+			out.Items = append(out.Items, &item)
+		}
+	}
+	return out
+}
+
+// freeFor returns how much that matches a leaf is free, in all and on one host.
+func (f *field) freeFor(leaf *member) (all, onOneHost int64) {
+	for _, host := range f.hosts {
+		var free int64
+		for _, i := range host.sites {
+			if f.wants(leaf.filter, i) {
+				free = sum(free, f.sites[i].free)
+			}
+		}
+		all, onOneHost = sum(all, free), max(onOneHost, free)
+	}
+	return all, onOneHost
+}
+
+// maxListed is how many names a message lists.
+const maxListed = 6
+
+// listOf joins some names, once each and in order.
+func listOf(names []string) string {
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	for i, name := range names[:min(len(names), maxListed)] {
+		names[i] = shown(name)
+	}
+	if len(names) > maxListed {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxListed], ", "), len(names)-maxListed)
+	}
+	return strings.Join(names, ", ")
+}
+
+// shown makes text from an inventory fit for one line of a message.
+func shown(s string) string {
+	const longest = 60
+	if len(s) > longest {
+		s = strings.ToValidUTF8(s[:longest], "") + "..."
+	}
+	if quoted := fmt.Sprintf("%q", s); len(quoted) != len(s)+2 || strings.Contains(s, ",") {
+		return quoted
+	}
+	return s
+}
+
+func plural(n int64, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}

@@ -1,0 +1,126 @@
+package query
+
+import (
+	"slices"
+
+	"github.com/gohard/go-hard/codec"
+)
+
+// grow raises each range in reading order as far as it will go, and reports
+// whether all reached their most. A range inside a repeated bracket grows in
+// the first copy, then in the second, and so on.
+func (f *fitting) grow() (full bool) {
+	f.plan.counts = make([][]int64, len(f.q.members))
+	f.startCounts(f.q.root, 1)
+	full = true
+	for _, m := range f.q.members {
+		if f.most(m) > m.Least {
+			full = f.growMember(m, f.instances(f.q.root, []int64{0}, m)) && full
+		}
+	}
+	return full
+}
+
+func (f *fitting) most(m *member) int64 {
+	if m.id == 0 && f.ceiling > 0 {
+		return min(m.Most, f.ceiling)
+	}
+	return m.Most
+}
+
+func (f *fitting) startCounts(g *group, instances int64) {
+	for _, m := range g.members {
+		if m.Most > m.Least {
+			f.plan.counts[m.id] = slices.Repeat([]int64{m.Least}, int(instances))
+		}
+		if m.group != nil && m.group.ranged {
+			f.startCounts(m.group, instances*f.most(m))
+		}
+	}
+}
+
+// instances lists those that the plan has of the group that holds target.
+func (f *fitting) instances(g *group, of []int64, target *member) []int64 {
+	holder := g.members[0]
+	for _, m := range g.members {
+		if m.id <= target.id {
+			holder = m
+		}
+	}
+	if holder == target {
+		return of
+	}
+	var inner []int64
+	for _, instance := range of {
+		for i := range f.plan.count(holder, instance) {
+			inner = append(inner, instance*holder.Most+i)
+		}
+	}
+	return f.instances(holder.group, inner, target)
+}
+
+// growMember finds the most that the next instance can have, and then how many
+// instances can have as much, until none can grow.
+func (f *fitting) growMember(m *member, instances []int64) (full bool) {
+	steps := newLadder(m.Least, f.most(m), m.group == nil && !f.pooled[m.Kind] && m.Measure == codec.Plain)
+	top := steps.top()
+	if len(instances) == 0 || f.tryCounts(m, instances, steps.at(top)) {
+		return true
+	}
+	if len(instances) == 1 {
+		top--
+	}
+	for len(instances) > 0 {
+		top = highest(top, func(i int64) bool { return f.tryCounts(m, instances[:1], steps.at(i)) })
+		if top == 0 {
+			break
+		}
+		more := highest(int64(len(instances)-1), func(n int64) bool { return f.tryCounts(m, instances[1:1+n], steps.at(top)) })
+		instances, top = instances[1+more:], top-1
+	}
+	return false
+}
+
+// highest returns the highest n up to most for which ok holds, given that it
+// holds for 0. It asks only above the highest known, so the last success stands.
+func highest(most int64, ok func(n int64) bool) int64 {
+	least := int64(0)
+	for least < most {
+		if n := least + (most-least+1)/2; ok(n) {
+			least = n
+		} else {
+			most = n - 1
+		}
+	}
+	return least
+}
+
+// tryCounts gives some instances a higher count, and keeps that if it fits.
+func (f *fitting) tryCounts(m *member, instances []int64, count int64) bool {
+	before := f.plan.counts[m.id]
+	f.plan.counts[m.id] = slices.Clone(before)
+	for _, i := range instances {
+		f.plan.counts[m.id][i] = count
+	}
+	if sol := f.attempt(f.plan); sol != nil {
+		f.best = sol
+		return true
+	}
+	f.plan.counts[m.id] = before
+	return false
+}
+
+// A ladder is the counts that a range may have: its two ends, and every
+// multiple of step between them.
+type ladder struct{ least, most, step int64 }
+
+func newLadder(least, most int64, units bool) ladder {
+	if units {
+		return ladder{least, most, whole}
+	}
+	return ladder{least, most, 1}
+}
+
+func (l ladder) top() int64 { return (l.most+l.step-1)/l.step - l.least/l.step }
+
+func (l ladder) at(i int64) int64 { return max(l.least, min(l.most, (l.least/l.step+i)*l.step)) }
