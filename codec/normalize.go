@@ -9,8 +9,21 @@ import (
 	"strings"
 )
 
+// A HostError says which of an inventory's hosts is wrong, so that a reader can
+// point at its line.
+type HostError struct {
+	Index int
+	Err   error
+}
+
+func (e *HostError) Error() string { return e.Err.Error() }
+
+// Unwrap returns the cause.
+func (e *HostError) Unwrap() error { return e.Err }
+
 // Validate reports the first fault of an inventory: a bad name, a host or unit
 // that is there twice, a value that does not fit, or a limit that is passed.
+// A fault of one host is a *HostError.
 func (inv Inventory) Validate() error {
 	return inv.normalizeEach(func(Host) {})
 }
@@ -54,10 +67,16 @@ func (inv Inventory) normalizeEach(yield func(Host)) error {
 	names := make(map[string]bool, len(inv.Hosts))
 	checked := make(map[hardwareID]hardware)
 	measures := make(map[Kind]Dimension)
-	for _, h := range inv.Hosts {
+	units := 0
+	for i, h := range inv.Hosts {
+		for j := range h.Vnodes {
+			if units += len(h.Vnodes[j].Units); units > MaxUnits {
+				return fmt.Errorf("the hosts have more than the limit of %d units in all", MaxUnits)
+			}
+		}
 		name, id := strings.ToLower(h.Name), hardwareIDOf(&h)
 		if names[name] {
-			return fmt.Errorf("duplicate host %s: each host needs a name of its own", clip(h.Name))
+			return &HostError{i, fmt.Errorf("duplicate host %s: each host needs a name of its own", clip(h.Name))}
 		}
 		names[name] = true
 		err := normalizeDetails(&h)
@@ -68,7 +87,7 @@ func (inv Inventory) normalizeEach(yield func(Host)) error {
 			checked[id] = hardware{h.Vnodes, h.Attributes}
 		}
 		if err != nil {
-			return fmt.Errorf("host %s: %w", clip(h.Name), err)
+			return &HostError{i, fmt.Errorf("host %s: %w", clip(h.Name), err)}
 		}
 		yield(h)
 	}

@@ -22,6 +22,9 @@ const (
 	maxNUMAPairs = 1 << 20
 )
 
+// MaxUnits is the most units in one inventory.
+const MaxUnits = 1 << 28
+
 // maxKinds bounds the kinds of one inventory, since each has a shape in every summary above it.
 const maxKinds = 1024
 
