@@ -1,0 +1,14 @@
+// Package mpi carries frames between the ranks of an MPI job. It needs cgo,
+// and is built only with the tag mpi:
+//
+//	go build -tags mpi                     # the system's default MPI, by pkg-config
+//	go build -tags mpi,openmpi             # Open MPI, by pkg-config
+//	go build -tags mpi,mpich               # MPICH, by pkg-config
+//	CC=mpicc go build -tags mpi,mpicc      # any MPI 3, by its compiler wrapper
+//
+// Every rank calls Init, or Attach if the program has a communicator already,
+// and then Listen on the World that it gets. A rank's number is its address.
+//
+// MPI brings its own limits: a dead rank ends the job, and there is no TLS, so
+// every rank has every role.
+package mpi

@@ -1,0 +1,6 @@
+//go:build mpi && openmpi
+
+package mpi
+
+// #cgo pkg-config: ompi
+import "C"

@@ -1,0 +1,263 @@
+// Package nats carries frames through an existing NATS deployment, for sites
+// that cannot dial each other but can all reach it.
+//
+// A node's address is a name of its choosing. A frame is published to
+//
+//	PREFIX.ROLE.KIND.SENDER.KIND.RECEIVER
+//
+// where KIND is "node", or "caller" for a transport that only dials. NATS does
+// not tell a subscriber who published, so a role is proved by being allowed to
+// publish under it. Without permissions on the server, everyone who can connect
+// has every role.
+package nats
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/gohard/go-hard/adapters"
+)
+
+const (
+	maxFrame        = 1 << 20
+	maxQueuedBytes  = 8 << 20 // towards the server, and again from it
+	maxQueuedFrames = 16384
+
+	serverTimeout = 5 * time.Second
+	closeGrace    = time.Second
+)
+
+// A Config sets up a transport.
+type Config struct {
+	// Prefix begins every subject, and keeps clusters apart. The default is "hard".
+	Prefix string
+
+	// Role is the role to publish under. The default is adapters.Operator,
+	// which a server without permissions allows.
+	Role adapters.Role
+
+	// Options are for the connection: credentials, TLS and so on. The transport
+	// sets its own handlers for errors, disconnection and closing.
+	Options []nats.Option
+}
+
+// A Transport is an adapters.Transport over a NATS connection of its own, which
+// it re-establishes for as long as it is open.
+type Transport struct {
+	conn     *nats.Conn
+	addr     adapters.Addr
+	prefix   string // with its dot
+	self     string // the tokens of its address
+	outgoing string // what every subject that it publishes to begins with
+	maxFrame int
+	log      atomic.Pointer[slog.Logger]
+
+	receiving sync.Mutex // held during a delivery, so that Close can wait for it
+	receive   func(adapters.Sender, []byte)
+
+	mu              sync.Mutex
+	started, closed bool
+	queue           []message
+	queued          int // bytes, with those being published
+	publisher       sync.WaitGroup
+	wake            chan struct{}
+
+	closing sync.Once
+	ended   chan struct{} // closed when the connection is
+}
+
+type message struct {
+	to    string
+	frame []byte
+}
+
+// Listen connects to NATS at a URL, or several with commas between, and returns
+// a transport whose address is the name.
+func Listen(url, name string, config Config) (*Transport, error) {
+	if config.Role == adapters.Client {
+		return nil, errors.New("a client cannot listen: use Dial")
+	}
+	if strings.HasPrefix(name, returnPrefix) {
+		return nil, fmt.Errorf("the name %.80q may not begin with %s", name, returnPrefix)
+	}
+	return connect(url, adapters.Addr(name), adapters.Addr(name), config)
+}
+
+// Dial returns a transport with no address, for a client. It is answered under
+// the name, which is random if empty, and which no other caller may be using.
+func Dial(url, name string, config Config) (*Transport, error) {
+	return connect(url, "", adapters.Addr(returnPrefix+cmp.Or(name, rand.Text())), config)
+}
+
+func connect(url string, addr, self adapters.Addr, config Config) (t *Transport, err error) {
+	prefix, role := cmp.Or(config.Prefix, "hard"), cmp.Or(config.Role, adapters.Operator)
+	if !validName(prefix) || slices.Contains(strings.Split(prefix, "."), "") {
+		return nil, fmt.Errorf("%.80q is not a prefix: use words with dots between, as in hard.lab", prefix)
+	}
+	if _, err := adapters.ParseRole(role.String()); err != nil {
+		return nil, err
+	}
+	t = &Transport{addr: addr, prefix: prefix + ".", wake: make(chan struct{}, 1), ended: make(chan struct{})}
+	if t.self, err = tokens(self); err != nil {
+		return nil, err
+	}
+	if url == "" {
+		return nil, errors.New("no NATS URL was given: write nats://host:4222")
+	}
+	t.outgoing = t.prefix + role.String() + "." + t.self + "."
+	t.conn, err = nats.Connect(url, slices.Concat(t.defaults(), config.Options, t.handlers())...)
+	if err != nil { // the URL stays out of the message, since it may hold a password
+		return nil, fmt.Errorf("connecting to NATS: %w", err)
+	}
+	if t.maxFrame = int(min(t.conn.MaxPayload(), maxFrame)); t.maxFrame < adapters.MinFrame {
+		t.conn.Close()
+		return nil, fmt.Errorf("the NATS server's max_payload is %d, and must be at least %d", t.maxFrame, adapters.MinFrame)
+	}
+	return t, nil
+}
+
+func (t *Transport) defaults() []nats.Option {
+	return []nats.Option{
+		nats.Name("hard " + t.self), nats.MaxReconnects(-1), nats.ReconnectWait(250 * time.Millisecond),
+		nats.FlusherTimeout(serverTimeout), nats.PingInterval(2 * serverTimeout),
+		nats.ReconnectBufSize(-1), // a frame that has waited out an outage is of no use
+	}
+}
+
+func (t *Transport) handlers() []nats.Option {
+	warn := func(what string, why error) {
+		if log := t.log.Load(); log != nil && why != nil {
+			log.Warn(what, "why", why.Error())
+		}
+	}
+	return []nats.Option{
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { warn("NATS reports an error", err) }),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { warn("lost the connection to NATS", err) }),
+		nats.ClosedHandler(func(*nats.Conn) { close(t.ended) }),
+	}
+}
+
+// Addr implements adapters.Transport.
+func (t *Transport) Addr() adapters.Addr { return t.addr }
+
+// MaxFrame implements adapters.Transport.
+func (t *Transport) MaxFrame() int { return t.maxFrame }
+
+// Start implements adapters.Transport. If the server's permissions do not allow
+// the transport's name and role, its error matches adapters.ErrDenied.
+func (t *Transport) Start(node adapters.Node) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case t.closed:
+		return adapters.ErrClosed
+	case t.receive != nil:
+		return errors.New("the transport has already been started")
+	case node.Receive == nil:
+		return errors.New("the node has no Receive function")
+	}
+	t.receive = node.Receive
+	t.log.Store(node.Log)
+	if err := t.subscribe(); errors.Is(err, nats.ErrPermissionViolation) {
+		return fmt.Errorf("%w: %w", adapters.ErrDenied, err)
+	} else if err != nil {
+		return fmt.Errorf("subscribing at NATS: %w", err)
+	}
+	t.started = true
+	t.publisher.Go(t.publish)
+	return nil
+}
+
+func (t *Transport) subscribe() error {
+	sub, err := t.conn.Subscribe(t.prefix+"*.*.*."+t.self, t.deliver)
+	if err != nil {
+		return err
+	}
+	// A refusal comes later and apart, so provoke it now: no node can have this name.
+	return cmp.Or(sub.SetPendingLimits(maxQueuedFrames, maxQueuedBytes), t.conn.Publish(t.outgoing+nodeKind+".~", nil),
+		t.conn.FlushTimeout(serverTimeout), t.conn.LastError())
+}
+
+func (t *Transport) deliver(m *nats.Msg) {
+	from, ok := sender(strings.TrimPrefix(m.Subject, t.prefix))
+	t.receiving.Lock()
+	defer t.receiving.Unlock()
+	if ok && t.receive != nil {
+		t.receive(from, m.Data)
+	}
+}
+
+// Send implements adapters.Transport. It cannot tell whether a peer is there.
+func (t *Transport) Send(to adapters.Addr, frame []byte) error {
+	receiver, badName := tokens(to)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch {
+	case t.closed:
+		return adapters.ErrClosed
+	case len(frame) > t.maxFrame:
+		return adapters.ErrTooLarge
+	case badName != nil:
+		return fmt.Errorf("%w: %w", adapters.ErrUnreachable, badName)
+	case !t.started:
+		return fmt.Errorf("%w: the transport has not been started", adapters.ErrUnreachable)
+	case len(t.queue) >= maxQueuedFrames || t.queued+len(frame) > maxQueuedBytes:
+		return adapters.ErrFull
+	}
+	t.queue, t.queued = append(t.queue, message{receiver, frame}), t.queued+len(frame)
+	select {
+	case t.wake <- struct{}{}:
+	default:
+	}
+	return nil
+}
+
+// publish has a goroutine because Publish blocks while the server is slow.
+func (t *Transport) publish() {
+	for range t.wake {
+		t.mu.Lock()
+		batch, size := t.queue, t.queued
+		t.queue = nil
+		t.mu.Unlock()
+		for _, m := range batch {
+			_ = t.conn.Publish(t.outgoing+m.to, m.frame) // lost, as any frame may be
+		}
+		t.mu.Lock()
+		t.queued -= size
+		t.mu.Unlock()
+	}
+	_ = t.conn.FlushTimeout(closeGrace)
+}
+
+// Close implements adapters.Transport, and closes the connection.
+func (t *Transport) Close() error {
+	t.closing.Do(func() {
+		t.mu.Lock()
+		t.closed = true
+		close(t.wake)
+		t.mu.Unlock()
+		t.receiving.Lock()
+		t.receive = nil
+		t.receiving.Unlock()
+
+		impatient := time.AfterFunc(closeGrace, t.conn.Close)
+		defer impatient.Stop()
+		t.publisher.Wait()
+		t.conn.Close()
+		select {
+		case <-t.ended:
+		case <-time.After(closeGrace): // an option can switch the handler off
+		}
+	})
+	return nil
+}

@@ -1,0 +1,206 @@
+package nats
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/gohard/go-hard/adapters"
+	"github.com/gohard/go-hard/adapters/adaptertest"
+)
+
+const patience = 20 * time.Second
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// serve starts a server on loopback. Port -1 picks a free one.
+func serve(t *testing.T, port, config string) (addr string, stop func()) {
+	t.Helper()
+	program, err := exec.LookPath("nats-server")
+	if err != nil {
+		if program, err = exec.LookPath("/usr/sbin/nats-server"); err != nil { // Debian's, off most users' PATH
+			t.Skip("nats-server is not installed")
+		}
+	}
+	file := filepath.Join(t.TempDir(), "nats.conf")
+	if err := os.WriteFile(file, fmt.Appendf(nil, "host: 127.0.0.1\nport: %s\n%s\n", port, config), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	cmd := exec.Command(program, "-c", file)
+	output := must(cmd.StderrPipe())
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	stop = sync.OnceFunc(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+	t.Cleanup(stop)
+	for lines := bufio.NewScanner(output); lines.Scan(); {
+		if _, rest, ok := strings.Cut(lines.Text(), "Listening for client connections on "); ok {
+			addr = rest
+		} else if strings.Contains(lines.Text(), "Server is ready") && addr != "" {
+			go func() { _, _ = io.Copy(io.Discard, output) }()
+			return addr, stop
+		}
+	}
+	t.Fatal("nats-server did not start")
+	return "", nil
+}
+
+func TestContract(t *testing.T) {
+	url, _ := serve(t, "-1", "")
+	made := 0
+	adaptertest.Run(t, func(*testing.T) adaptertest.Network {
+		return adaptertest.Network{
+			Listen: func(addr adapters.Addr) (adapters.Transport, error) {
+				made++
+				return Listen(url, cmp.Or(string(addr), fmt.Sprintf("n%d.site", made)), Config{Role: adapters.Member})
+			},
+			Dial: func() (adapters.Transport, error) { return Dial(url, "", Config{Role: adapters.Client}) },
+		}
+	})
+}
+
+type arrival struct {
+	from  adapters.Sender
+	frame string
+}
+
+func start(t *testing.T, transport *Transport) (<-chan arrival, error) {
+	t.Cleanup(func() { _ = transport.Close() })
+	arrivals := make(chan arrival, 1024)
+	return arrivals, transport.Start(adapters.Node{Receive: func(from adapters.Sender, frame []byte) { arrivals <- arrival{from, string(frame)} }})
+}
+
+// tell sends until something arrives.
+func tell(t *testing.T, from *Transport, to adapters.Addr, arrivals <-chan arrival) arrival {
+	t.Helper()
+	for begin := time.Now(); time.Since(begin) < patience; {
+		_ = from.Send(to, []byte("hello"))
+		select {
+		case got := <-arrivals:
+			return got
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+	t.Fatalf("nothing arrived at %s", to)
+	return arrival{}
+}
+
+// These are the permissions that the manual gives.
+const permissions = `authorization { users = [
+  {user: member, password: m, permissions: {publish: "hard.member.>", subscribe: "hard.*.*.*.node.*"}}
+  {user: alice, password: a, permissions: {publish: "hard.client.caller.alice.node.*", subscribe: "hard.*.*.*.caller.alice"}}
+]}`
+
+func TestPermissionsProveRoles(t *testing.T) {
+	url, _ := serve(t, "-1", permissions)
+	as := func(user string, role adapters.Role) Config {
+		return Config{Role: role, Options: []nats.Option{nats.UserInfo(user, user[:1])}}
+	}
+	node, alice := must(Listen(url, "n01", as("member", adapters.Member))), must(Dial(url, "alice", as("alice", adapters.Client)))
+	atNode, atAlice := must(start(t, node)), must(start(t, alice))
+	asker := tell(t, alice, "n01", atNode).from
+	if answerer := tell(t, node, asker.Addr, atAlice).from; asker.Role != adapters.Client || answerer != (adapters.Sender{Addr: "n01", Role: adapters.Member}) {
+		t.Errorf("they see each other as %v and %v", asker, answerer)
+	}
+
+	for what, transport := range map[string]*Transport{
+		"a client as an operator": must(Dial(url, "alice", as("alice", adapters.Operator))),
+		"a client as another":     must(Dial(url, "bob", as("alice", adapters.Client))),
+		"a client as a node":      must(Listen(url, "n01", as("alice", adapters.Member))),
+		"a member as an operator": must(Listen(url, "n02", as("member", adapters.Operator))),
+	} {
+		if _, err := start(t, transport); !errors.Is(err, adapters.ErrDenied) {
+			t.Errorf("%s: %v", what, err)
+		}
+	}
+	if _, err := Dial(url, "", Config{}); !errors.Is(err, nats.ErrAuthorization) {
+		t.Errorf("with no password: %v", err)
+	}
+}
+
+func TestServerRestarts(t *testing.T) {
+	url, stop := serve(t, "-1", "max_payload: 4096")
+	a, b := must(Listen(url, "a", Config{})), must(Listen(url, "b", Config{}))
+	atA, atB := must(start(t, a)), must(start(t, b))
+	if tell(t, a, "b", atB); a.MaxFrame() != 4096 {
+		t.Errorf("the largest frame is %d", a.MaxFrame())
+	}
+	stop()
+	serve(t, url[strings.LastIndex(url, ":")+1:], "")
+	tell(t, b, "a", atA)
+}
+
+func TestPrefixesKeepClustersApart(t *testing.T) {
+	url, _ := serve(t, "-1", "")
+	ours, theirs := must(Listen(url, "n01", Config{})), must(Listen(url, "n01", Config{Prefix: "hard.farm"}))
+	atOurs, atTheirs := must(start(t, ours)), must(start(t, theirs))
+	tell(t, ours, "n01", atOurs)
+	// The server keeps one publisher's order, so this comes after any stray frame.
+	if err := ours.conn.Publish("hard.farm.member.node.last.node.n01", nil); err != nil {
+		t.Fatal(err)
+	}
+	if got := <-atTheirs; got.from.Addr != "last" {
+		t.Errorf("%v reached the other cluster", got)
+	}
+}
+
+func TestBadSettingsAreRefusedBeforeConnecting(t *testing.T) {
+	for want, c := range map[string]struct {
+		name   string
+		config Config
+	}{
+		"not a name": {"n 01", Config{}}, "may not begin": {"~n01", Config{}}, "not a prefix": {"n01", Config{Prefix: "hard..x"}},
+		"use Dial": {"n01", Config{Role: adapters.Client}}, "not a role": {"n01", Config{Role: 9}}, "no NATS URL": {"n01", Config{}},
+	} {
+		if _, err := Listen("", c.name, c.config); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want an error with %q", err, want)
+		}
+	}
+}
+
+func FuzzSender(f *testing.F) {
+	for _, subject := range []string{"member.node.a/b.node.c", "client.caller.x.node.c", "client.node.a.node.c", "Operator.node.a.node.c", "member.node.~a.node.c"} {
+		f.Add(subject)
+	}
+	f.Fuzz(func(t *testing.T, subject string) {
+		from, ok := sender(subject)
+		if !ok {
+			return
+		}
+		if self, err := tokens(from.Addr); err != nil || !strings.HasPrefix(subject, from.Role.String()+"."+self) {
+			t.Fatalf("%q is taken to be from %v", subject, from)
+		}
+		if from.Role == adapters.Client && !strings.HasPrefix(string(from.Addr), returnPrefix) {
+			t.Fatalf("a client passes for the node %s", from.Addr)
+		}
+	})
+}
+
+// The transport goes in hard.Config, and other nodes join through "n01".
+func ExampleListen() {
+	transport, err := Listen(os.Getenv("NATS_URL"), "n01", Config{
+		Role:    adapters.Member,
+		Options: []nats.Option{nats.UserCredentials("member.creds")},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer transport.Close()
+}
