@@ -4,6 +4,8 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // A set's text is its members in order, each after the first behind a
@@ -45,10 +47,11 @@ func tabled(text string) Value {
 		return Value{form: FormSet, text: text}
 	}
 	members := uint(strings.Count(text, setSeparator) + 1)
-	slots := 1 << bits.Len(members+members/2)
+	slots := 1 << bits.Len(2*members)
 	table, offset := make([]byte, 2*slots), 1
 	for member := range strings.SplitSeq(text, setSeparator) {
-		slot := hashFold(member) & (slots - 1)
+		slot, _ := hashFold(member)
+		slot &= slots - 1
 		for table[2*slot]|table[2*slot+1] != 0 {
 			slot = (slot + 1) & (slots - 1)
 		}
@@ -58,13 +61,18 @@ func tabled(text string) Value {
 	return Value{form: FormSet, text: text + string(table), bits: uint64(len(table))}
 }
 
-// hashFold hashes the lower-case form of s.
-func hashFold(s string) int {
+// hashFold hashes the lower-case form of s, and reports whether s is plain:
+// lower-case ASCII already, so that it can be compared byte for byte.
+func hashFold(s string) (hash int, plain bool) {
 	var h uint32
+	plain = true
 	for _, r := range s {
-		h = h*31 + uint32(lowerRune(r))
+		if r == 0 || r >= utf8.RuneSelf || 'A' <= r && r <= 'Z' {
+			r, plain = unicode.ToLower(r), false
+		}
+		h = h*31 + uint32(r)
 	}
-	return int(h * 0x9e3779b1 >> 15)
+	return int(h * 0x9e3779b1 >> 15), plain
 }
 
 // words returns a text, or a set's members without their table.
@@ -95,16 +103,18 @@ func (v Value) hasMember(word string) bool {
 		return false
 	}
 	mask := len(table)/2 - 1
-	for slot := hashFold(word) & mask; ; slot = (slot + 1) & mask {
+	hash, plain := hashFold(word)
+	for slot := hash & mask; ; slot = (slot + 1) & mask {
 		offset := int(table[2*slot]) | int(table[2*slot+1])<<8
 		if offset == 0 {
 			return false
 		}
-		member := members[offset-1:]
-		if end := strings.IndexByte(member, setSeparator[0]); end >= 0 {
-			member = member[:end]
-		}
-		if compareFold(member, word) == 0 {
+		rest := members[offset-1:]
+		if plain {
+			if n := len(word); len(rest) >= n && (len(rest) == n || rest[n] == setSeparator[0]) && rest[:n] == word {
+				return true
+			}
+		} else if member, _, _ := strings.Cut(rest, setSeparator); compareFold(member, word) == 0 {
 			return true
 		}
 	}

@@ -159,12 +159,12 @@ func ambiguousUnit(digits, suffix string) error {
 // ParseValue gives it back. A text is written as it is, and a set's members
 // with commas between.
 func (v Value) String() string {
-	switch {
-	case v.form == FormUnknown:
+	switch v.form {
+	case FormUnknown:
 		return "unknown"
-	case v.form == FormSet:
+	case FormSet:
 		return strings.ReplaceAll(v.words(), setSeparator, ",")
-	case v.form == FormText:
+	case FormText:
 		return v.text
 	}
 	var best string

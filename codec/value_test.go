@@ -80,7 +80,7 @@ func TestHas(t *testing.T) {
 		for i := range members {
 			members[i] = strings.ToValidUTF8(word(), "é")
 		}
-		if w := strings.ToValidUTF8(word(), "é"); Set(members...).Has(strings.ToUpper(w)) != slices.Contains(members, w) {
+		if w := strings.ToValidUTF8(word(), "é"); Set(members...).Has(pick(rng, w, strings.ToUpper(w))) != slices.Contains(members, w) {
 			t.Fatalf("wrong about %q in %q", w, members)
 		}
 	}
@@ -113,7 +113,7 @@ func TestAttributeParse(t *testing.T) {
 		{"ARCH", "AArch64", "arm64", false}, {KeyISA, "amd64", "x86_64", false}, {KeyISA, "s390x", "s390x", false},
 		{KeyClass, "Performance", "performance", false}, {KeyModel, "32G", "32G", false}, {KeyLoad, "25%", "0.25", false},
 		{KeyFeatures, "SSE avx2,fma", "avx2,fma,sse", false}, {KeyL1, "0.3KiB", "307B", false},
-		{KeyClass, "performence", "did you mean performance?", true}, {KeyClock, "2GiB", "is a size", true},
+		{KeyClass, "perfrmanse", "did you mean performance?", true}, {KeyClock, "2GiB", "is a size", true},
 		{KeyClock, "2000", "needs a unit", true}, {KeyClock, "2G", "such as 2.4GHz", true}, {KeyVRAM, "32G", "32GiB", true},
 		{KeyThreads, "65536", "too wide for threads, whose 16 bits hold at most 65535", true}, {KeyVRAM, "16EiB", "too wide", true},
 		{KeyThreads, "1.5", "whole number", true}, {KeyThreads, "-1", "negative", true}, {KeyLoad, "50", "from 0 to 1", true},

@@ -127,7 +127,7 @@ func TestDesFilesAsPeopleSaveThem(t *testing.T) {
 		"BOM": "\ufeff" + text, "UTF-16": string(wide), "CRLF": strings.ReplaceAll(text, "\n", " // note\r\n\r\n"),
 		"CR": strings.ReplaceAll(text, "\n", " # note\r"), "one line": "/* caf\xe9 */" + strings.ReplaceAll(text, "\n", " "),
 		"capitals":     strings.NewReplacer("end", "END", "group", "Group", "clock", "Clock", "die:", "DIE:", "GiB", "gib", ", Xeon", ", XEON").Replace(text),
-		"curly quotes": strings.NewReplacer(`"Xeon`, "“Xeon", `6242"`, "6242”", " = ", "\u00a0=\t").Replace(text),
+		"curly quotes": strings.NewReplacer(`"Xeon`, "“Xeon", `6242"`, "6242”", " = ", "\u00a0=\t", " Gold", "\u00a0Gold").Replace(text),
 	} {
 		path := filepath.Join(t.TempDir(), "lab.des")
 		if err := os.WriteFile(path, []byte(saved), 0o600); err != nil {
@@ -236,6 +236,8 @@ func TestDesImportsAndLimits(t *testing.T) {
 		files["levels.des"] += fmt.Sprintf(" heterogroup g%d(g%d);", i+1, i)
 	}
 	files["levels.des"] += " end"
+	files["nested.des"] = strings.NewReplacer("system s heterogroup g0();", "query q singlenode n end homogroup g0(1, n);", ");", ") igconstraints: IGL < 1s;").Replace(files["levels.des"])
+	files["long.des"] = "query q singlenode n core: " + strings.Repeat("l1 = 1B, ", 5000) + "end homogroups a(1, n), b(1, n) end end"
 	for name, text := range files {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
 			t.Fatal(err)
@@ -247,6 +249,7 @@ func TestDesImportsAndLimits(t *testing.T) {
 	for name, want := range map[string]string{
 		"circle.des": "b.def:2:13: circular import: a.def imports b.def imports a.def", "self.des": "circular import",
 		"0.def": "32 levels", "levels.des": "32 levels", "huge.des": "64 MiB", "big.des": "64 MiB",
+		"nested.des": "32 levels", "long.des": "65536 bytes",
 		"absent.des": "cannot be opened", "base.def": "base.def:1:1: expected a system",
 	} {
 		if _, err := query.LoadSystem(filepath.Join(dir, name)); err == nil || !strings.Contains(err.Error(), want) {

@@ -35,12 +35,15 @@ func checkedRequest(s *codec.Schema, parts ...Part) (Request, error) {
 }
 
 func desFaultIn(s *codec.Schema, groups []*des.Group) error {
-	for _, g := range groups[:min(len(groups), MaxItems)] {
-		_, err := checkedRequest(s, desItem(g))
-		if err == nil {
-			continue
+	length := 0
+	for _, g := range groups {
+		r, err := checkedRequest(s, desItem(g))
+		if err != nil {
+			return cmp.Or(desFaultIn(s, g.Members), desFaultInCondition(s, g.Where), g.Errorf("%v", err))
 		}
-		return cmp.Or(desFaultIn(s, g.Members), desFaultInCondition(s, g.Where), g.Errorf("%v", err))
+		if length += len(r.String()); length > MaxLength {
+			break // the fault is the length of the whole
+		}
 	}
 	return nil
 }
@@ -66,9 +69,15 @@ func desFaultInCondition(s *codec.Schema, c *des.Cond) error {
 func desParts(groups []*des.Group) []Part {
 	var parts []Part
 	var kinds []codec.Kind
-	for _, g := range groups[:min(len(groups), MaxItems+1)] {
-		if parts = append(parts, desItem(g)); g.Members == nil && g.Constraint == nil && !slices.Contains(kinds, g.Kind) {
+	length := 0
+	for _, g := range groups {
+		item := desItem(g)
+		if parts = append(parts, item); !item.bracket && !slices.Contains(kinds, g.Kind) {
 			kinds = append(kinds, g.Kind)
+		}
+		text := item.part()
+		if length += len(text.text); length > MaxLength || text.err != nil {
+			break // the builder refuses these already
 		}
 	}
 	if len(kinds) > 1 {

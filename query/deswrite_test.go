@@ -49,7 +49,7 @@ func (r desRandom) name() string {
 }
 
 func (r desRandom) text() string {
-	return r.of(r.name(), r.name(), "2 GHz", "0x10", "5", "010", "32G", `a"b\n`, "n[1-2]", "a[[b", "a, b", "x//y", "a/b", "“q”", "it's", "{", "日本", `\u0041`)
+	return r.of(r.name(), r.name(), "2 GHz", "0x10", "5", "010", "32G", `a"b\n`, "n[1-2]", "a[[b", "a, b", "x//y", "a/b", "“q”", "it's", "{", "日\u00a0本", `\u0041`)
 }
 
 func (r desRandom) number(bits int) uint64 { return r.Uint64() >> (64 - bits) >> r.IntN(bits+1) }

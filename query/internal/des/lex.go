@@ -159,6 +159,8 @@ func scanQuoted(s string) (kind tokenKind, text string, size int) {
 		switch {
 		case r == closing:
 			return quoted, b.String(), i + n
+		case r == '\u00a0': // pasted from a document; quote escapes one that is meant
+			r = ' '
 		case r != '\\' || i+1 == len(s):
 		case strings.IndexByte(`\"'`, s[i+1]) >= 0:
 			r, n = rune(s[i+1]), 2

@@ -7,21 +7,24 @@ import (
 	"github.com/gohard/go-hard/codec"
 )
 
-// maxEntries bounds the names, tests and statements of one file.
-const maxEntries = 1 << 23
+// Bounds on the names and values of one file. A query must fit in a request.
+const (
+	maxEntries      = 1 << 23
+	maxQueryEntries = 1 << 15
+)
 
 // A parser keeps its first fault, and from then on sees only the end of the
 // file, so that its loops end and callers check once.
 type parser struct {
 	lexer
-	tok, last token
-	depth     int
-	entries   int
-	err       error
+	tok, last     token
+	depth         int
+	entries, most int
+	err           error
 }
 
 func newParser(src *source) *parser {
-	p := &parser{lexer: lexer{src: src}}
+	p := &parser{lexer: lexer{src: src}, most: maxEntries}
 	p.next()
 	return p
 }
@@ -96,8 +99,8 @@ func (p *parser) name(what string) token {
 }
 
 func (p *parser) count() {
-	if p.entries++; p.entries > maxEntries {
-		p.failAt(p.tok, "the file has more than the limit of %d names and values", maxEntries)
+	if p.entries++; p.entries > p.most {
+		p.failAt(p.tok, "the file has more than the limit of %d names and values", p.most)
 	}
 }
 

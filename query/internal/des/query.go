@@ -21,7 +21,8 @@ type Group struct {
 	// heterogroup's members. Its keys are "latency" and "bandwidth". It may be nil.
 	Constraint *Cond
 
-	order int // of its first homogroup in the file
+	order  int // of its first homogroup in the file
+	height int // 0 for a homogroup
 }
 
 // A Cond is a condition whose names and values are checked against the schema.
@@ -140,7 +141,7 @@ func (b *queryBuilder) fill(g *Group, within []*Group) error {
 	switch {
 	case slices.Contains(within, g):
 		return g.Errorf("heterogroup %s contains itself", h.name)
-	case len(within) > codec.MaxDepth:
+	case len(within)+g.height > codec.MaxDepth:
 		return g.Errorf("heterogroups are nested deeper than the limit of %d levels", codec.MaxDepth)
 	case h == nil || g.Members != nil:
 		return nil
@@ -156,7 +157,7 @@ func (b *queryBuilder) fill(g *Group, within []*Group) error {
 		if other := b.above[m]; other != nil {
 			return h.members[i].Errorf("%s is in %s already, and can be under only one set of igconstraints", h.members[i], other.name)
 		}
-		b.above[m] = h
+		b.above[m], g.height = h, max(g.height, m.height+1)
 	}
 	slices.SortFunc(members, inFileOrder)
 	g.Members, g.order = members, members[0].order

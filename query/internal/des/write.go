@@ -25,7 +25,7 @@ type systemWriter struct {
 
 type writtenHardware struct {
 	members string
-	totals  codec.Attributes // what Normalize would fill in
+	totals  codec.Totals
 }
 
 // FormatSystem writes an inventory as a system that needs no other file.
@@ -241,8 +241,7 @@ func (w *systemWriter) hardwareOf(h *codec.Host) writtenHardware {
 	if !ok {
 		var numbers numbering
 		hw.members = joinMapped(h.Vnodes, func(v codec.Vnode) string { return w.homogroup(&v, &numbers) })
-		filled, _ := w.schema.Normalize(codec.Host{Name: h.Name, Vnodes: h.Vnodes}) // h passed already
-		hw.totals = filled.Attributes
+		hw.totals = codec.Inventory{Hosts: []codec.Host{*h}}.Totals()
 		w.hardware[first] = hw
 	}
 	return hw
@@ -251,11 +250,19 @@ func (w *systemWriter) hardwareOf(h *codec.Host) writtenHardware {
 func (w *systemWriter) hostBody(h *codec.Host) string {
 	hw := w.hardwareOf(h)
 	var sections block
+	var implied codec.Attributes // what loading fills in
 	if h.Part {
-		hw.totals = nil
 		sections.add("part", "true")
+	} else if w.schema.IsStandard() {
+		implied = codec.Attributes{
+			codec.KeyHostCores: codec.Number(uint64(hw.totals.Cores), codec.Plain),
+			codec.KeyHostGPUs:  codec.Number(uint64(hw.totals.GPUs), codec.Plain),
+		}
+		if hw.totals.MemoryBytes > 0 {
+			implied[codec.KeyHostMemory] = codec.Number(uint64(hw.totals.MemoryBytes), codec.Bytes)
+		}
 	}
-	sections.add("attributes", w.values(h.Attributes, hw.totals, len(w.schema.Layers())-1))
+	sections.add("attributes", w.values(h.Attributes, implied, len(w.schema.Layers())-1))
 	sections.add("labels", joinMapped(slices.Sorted(maps.Keys(h.Labels)), func(k codec.Key) string {
 		return bare(string(k)) + " = " + bare(h.Labels[k])
 	}))
