@@ -170,7 +170,7 @@ type Keep struct {
 	Memory int64 // bytes, from the pools in proportion to their sizes
 }
 
-// AllMemory, as Keep.Memory, keeps back whatever memory there is.
+// AllMemory is the Keep.Memory that keeps back whatever there is.
 const AllMemory = math.MaxInt64
 
 // KeepBack returns the inventory without what is kept. The rest keeps its ids,

@@ -76,7 +76,7 @@ func TestPlaceMatrices(t *testing.T) {
 		t.Errorf("with a label that no host has: %v", err)
 	}
 	for matrix, want := range map[string]string{
-		"": "m.csv:1:1:", "from,a,a\na,1,1": "m.csv:1:8:", "from,a\na,fast": "m.csv:2:3:", "from,a\na,1,2": "m.csv:2:5:",
+		"": "m.csv:1:1:", "from,a\na,1\nTotal,1": "m.csv:3:1:", "from,a,a\na,1,1": "m.csv:1:8:", "from,a\na,fast": "m.csv:2:3:", "from,a\na,1,2": "m.csv:2:5:",
 		"\n5\n-1,2": "m.csv:3:1:", ",0,1\n0,,\n1,40,": "numbers the columns", "from,a\na,1GB": "m.csv:2:3:",
 	} {
 		_, err := applied(t, matrix, inv, "")

@@ -16,6 +16,7 @@ import (
 	"github.com/gohard/go-hard/contrib/probe/hostlist"
 	"github.com/gohard/go-hard/contrib/probe/hwloc"
 	"github.com/gohard/go-hard/contrib/probe/slurm"
+	"github.com/gohard/go-hard/query"
 )
 
 // Load reads a .des system, a CSV or TSV host list, hwloc XML or slurm.conf,
@@ -31,7 +32,7 @@ func Load(path string) (codec.Inventory, error) {
 			Message: "the file is empty; expected a .des system, a CSV host list, hwloc XML or slurm.conf"}
 	case isXML.MatchString(head(text)):
 		return hwloc.Read(path, r)
-	case isDescription(head(text)):
+	case query.IsDescription(text):
 		return loadSystem(path, text)
 	case isSlurm(text):
 		return slurm.Read(path, r)
@@ -40,8 +41,16 @@ func Load(path string) (codec.Inventory, error) {
 	}
 }
 
-func loadSystem(path, _ string) (codec.Inventory, error) {
-	return codec.Inventory{}, &codec.InputError{File: path, Message: "this build does not read .des systems"}
+func loadSystem(path, text string) (codec.Inventory, error) {
+	d, err := query.ParseDescription(path, text)
+	if err != nil {
+		return codec.Inventory{}, err
+	}
+	if d.Kind != query.DescribesSystem {
+		return codec.Inventory{}, &codec.InputError{File: path, Line: 1, Column: 1,
+			Message: "expected a system, but this file describes a " + d.Kind.String()}
+	}
+	return d.Inventory, nil
 }
 
 func readFile(path string) (string, error) {
@@ -56,34 +65,12 @@ func readFile(path string) (string, error) {
 }
 
 var (
-	isXML       = regexp.MustCompile(`^\s*<[?!a-zA-Z]`)
-	comments    = regexp.MustCompile(`(?s)//[^\n]*|/\*.*?\*/`)
-	description = regexp.MustCompile(`(?i)^\s*(?:(?:def|import|definition)\s*"|` +
-		`(?:system|query)\s+(?:"[^"\n]*"|[^\s,;]+)\s*;?\s+(?:definition|import|singlenode|homogroups?|heterogroups?|end)\b)`)
-	opensDescription = regexp.MustCompile(`(?i)^\s*(?:system|query)\s`)
-	slurmSetting     = regexp.MustCompile(`(?i)^(?:(?:nodename|clustername|slurmctldhost|controlmachine|partitionname)\s*=|include\s+\S*[./]\S+\s*$)`)
+	isXML        = regexp.MustCompile(`^\s*<[?!a-zA-Z]`)
+	slurmSetting = regexp.MustCompile(`(?i)^(?:(?:nodename|clustername|slurmctldhost|controlmachine|partitionname)\s*=|include\s+\S*[./]\S+\s*$)`)
 )
 
 // head is as much of a file as can show its format.
 func head(text string) string { return text[:min(len(text), 1<<20)] }
-
-// isDescription reports whether a text starts as a .des or .def file does. A
-// title such as "System inventory" above a host list must not pass for one, and
-// a system with a slip in its first lines must.
-func isDescription(text string) bool {
-	first := strings.TrimSpace(text)
-	if strings.HasPrefix(first, "/") {
-		text = comments.ReplaceAllString(text, "\n")
-	}
-	if description.MatchString(text) {
-		return true
-	}
-	if !opensDescription.MatchString(text) {
-		return false
-	}
-	lower := strings.ToLower(text)
-	return strings.Contains(lower, "singlenode") || strings.Contains(lower, "homogroup") || strings.Contains(lower, `.def"`)
-}
 
 func isSlurm(text string) bool {
 	for line := range strings.FieldsFuncSeq(head(text), func(c rune) bool { return c == '\n' || c == '\r' }) {

@@ -7,12 +7,14 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/contrib/probe"
+	"github.com/gohard/go-hard/contrib/probe/internal/probetest"
 	"github.com/gohard/go-hard/contrib/probe/sysfs"
 )
 
@@ -42,6 +44,9 @@ func write(t testing.TB, name, text string) string {
 	return path
 }
 
+// unread matches the thousands of files in a capture that the probe never opens.
+var unread = regexp.MustCompile(`device-tree|/cache/index\d+/(coherency|number_of|physical|shared|ways)`)
+
 // unpack returns the top folder of a captured machine.
 func unpack(t *testing.T, archive string) string {
 	f := must(os.Open(archive))
@@ -56,7 +61,7 @@ func unpack(t *testing.T, archive string) string {
 		} else if err != nil {
 			t.Fatal(err)
 		}
-		if strings.Contains(h.Name, "device-tree") { // thousands of files that no probe reads
+		if unread.MatchString(h.Name) {
 			continue
 		}
 		switch name := filepath.Clean(h.Name); h.Typeflag {
@@ -97,5 +102,32 @@ func TestRealMachinesAndClusters(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestFormatsAreToldApartByContent(t *testing.T) {
+	for format, text := range map[string]string{
+		"system":               "// hosts\nsystem s singlenode c core: clock = 2GHz; end; homogroups d(2, c); end; heterogroup a(d); end",
+		"list":                 "host,cores\na,2",
+		"list under a title":   "System inventory\nInclude all racks\nhost,cores,note\na,2,NodeName=x",
+		"list of NodeNames":    "NodeName\tCPUs\na\t2",
+		"hwloc":                "\ufeff\n" + `<topology><object type="Machine"><object type="PU" os_index="0"/><object type="PU" os_index="1"/></object></topology>`,
+		"slurm":                "# host,cores\nAuthType=auth/munge\n  nodename = a CPUs=2",
+		"slurm, only includes": "Include " + filepath.ToSlash(write(t, "nodes.conf", "NodeName=a CPUs=2")),
+	} {
+		inv, err := probe.Load(write(t, "misnamed.des", text))
+		if n := inv.Totals(); err != nil || n.Hosts != 1 || n.Cores != 2 {
+			t.Errorf("%s: got %+v, %v", format, n, err)
+		}
+	}
+}
+
+func TestUnreadableFiles(t *testing.T) {
+	for path, want := range map[string]string{
+		filepath.Join(t.TempDir(), "absent"): "cannot be read", t.TempDir(): "cannot be read",
+		write(t, "empty", "\n"): "is empty", write(t, "s.def", `def "s.def" layer L [1] A "a" : number end end`): "describes a schema", write(t, "book.xlsx", "PK\x03\x04\x00\x00"): "not text",
+	} {
+		_, err := probe.Load(path)
+		probetest.Refused(t, err, path, want)
 	}
 }

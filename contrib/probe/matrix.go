@@ -65,7 +65,7 @@ var (
 func parseLatencies(file, text string) (*Latencies, error) {
 	delimiter := ','
 	for _, d := range "|;\t" {
-		if strings.Count(text, string(d)) >= max(strings.Count(strings.TrimSpace(text), "\n")/2, 1) {
+		if strings.Count(text, string(d)) >= max(strings.Count(strings.TrimSpace(text), "\n"), 1) {
 			delimiter = d
 		}
 	}
@@ -123,11 +123,21 @@ func isNumbering(cells []string) bool {
 	return len(cells) > 1
 }
 
+// next returns the next row that is not a comment or a Markdown fence.
+func (m *matrixFile) next() ([]string, error) {
+	for {
+		row, err := m.Next()
+		if err != nil || !strings.HasPrefix(row[0], "# ") && !strings.HasPrefix(row[0], "```") {
+			return row, err
+		}
+	}
+}
+
 // firstRow passes over titles, which have a name in one cell and nothing else.
 // It drops the empty cells at the row's end.
 func (m *matrixFile) firstRow() ([]string, error) {
 	for {
-		row, err := m.Next()
+		row, err := m.next()
 		if err != nil {
 			return nil, err
 		}
@@ -163,7 +173,7 @@ func (m *matrixFile) readThreads(row []string) error {
 			}
 		}
 		var err error
-		if row, err = m.Next(); err != nil {
+		if row, err = m.next(); err != nil {
 			return err
 		}
 	}
@@ -174,41 +184,32 @@ func (m *matrixFile) readPlaces(header []string) error {
 		m.unit = headerUnit.FindStringSubmatch(header[0])[1]
 	}
 	numbers := make(map[string]int)
-	number := func(row []string, cell int, seen map[int]bool) (int, error) {
-		n, ok := numbers[strings.ToLower(row[cell])]
-		if !ok {
-			n, m.places = len(m.places), append(m.places, row[cell])
-			numbers[strings.ToLower(row[cell])] = n
+	for n, place := range header[1:] {
+		if _, again := numbers[strings.ToLower(place)]; again || place == "" || n >= maxMatrix {
+			return m.Errorf(n+1, "expected the name of a place that is not repeated, of %d at most, and found %.40q", maxMatrix, place)
 		}
-		if seen[n] || row[cell] == "" || n >= maxMatrix {
-			return 0, m.Errorf(cell, "expected the name of a place that is not repeated, of %d at most, and found %.40q", maxMatrix, row[cell])
-		}
-		seen[n] = true
+		numbers[strings.ToLower(place)], m.places = n, append(m.places, place)
 		m.raise(n, n, 0)
-		return n, nil
-	}
-	columns, rows := make(map[int]bool), make(map[int]bool)
-	for cell := 1; cell < len(header); cell++ {
-		if _, err := number(header, cell, columns); err != nil {
-			return err
-		}
 	}
 	for {
-		row, err := m.Next()
+		row, err := m.next()
 		if err != nil {
 			return err
 		}
-		from, err := number(row, 0, rows)
-		for cell := 1; cell < len(row) && err == nil; cell++ {
-			var roundTrip time.Duration
-			if roundTrip, err = m.latency(row, cell); roundTrip > 0 && cell > len(columns) {
-				err = m.Errorf(cell, "column %d has a latency but no name in the first row", cell+1)
-			} else if roundTrip > 0 {
+		from, ok := numbers[strings.ToLower(row[0])]
+		if !ok {
+			return m.Errorf(0, "expected a place of the first row that has no row yet, such as %q, and found %.40q", m.places[0], row[0])
+		}
+		delete(numbers, strings.ToLower(row[0]))
+		for cell := 1; cell < len(row); cell++ {
+			switch roundTrip, err := m.latency(row, cell); {
+			case err != nil:
+				return err
+			case roundTrip > 0 && cell > len(m.places):
+				return m.Errorf(cell, "column %d has a latency but no name in the first row", cell+1)
+			case roundTrip > 0:
 				m.raise(from, cell-1, (roundTrip+1)/2)
 			}
-		}
-		if err != nil {
-			return err
 		}
 	}
 }

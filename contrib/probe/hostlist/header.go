@@ -65,9 +65,10 @@ type column struct {
 
 // A layout says what each column of a list means.
 type layout struct {
-	of     [fields]*column
-	labels []*column
-	header []string
+	of       [fields]*column
+	labels   []*column
+	hardware []*column // those that a host's vnodes and attributes are read from
+	header   []string
 }
 
 // squeeze keeps only a header's letters and digits, in lower case.
@@ -141,6 +142,9 @@ func readHeader(row []string) *layout {
 	for _, c := range columns {
 		if !slices.Contains(l.of[:], c) {
 			l.labels = append(l.labels, c)
+		}
+		if _, shadowed := codec.Standard().Lookup(string(c.label)); shadowed || slices.Contains(l.of[fieldName+1:], c) {
+			l.hardware = append(l.hardware, c)
 		}
 	}
 	return l

@@ -28,7 +28,7 @@ func Read(file string, r io.Reader) (codec.Inventory, error) {
 	if err != nil {
 		return codec.Inventory{}, err
 	}
-	l := &list{file: file, text: text, shapes: make(map[string]shape), labels: make(map[string]codec.Labels)}
+	l := &list{file: file, text: text, shapes: make(map[string]shape), labelSets: make(map[string]codec.Labels)}
 	if err := l.findHeader(); err != nil {
 		return codec.Inventory{}, err
 	}
@@ -57,14 +57,15 @@ type list struct {
 	file, text string
 	delimiter  rune
 	titleRows  int
+	hasUnits   bool // in a row below the header
 	*layout
 
-	mark     byte // the file's decimal mark, once marked is set; 0 if nothing shows it
-	marked   bool
-	outlines machine.Outlines
-	shapes   map[string]shape // by the cells that they were read from
-	labels   map[string]codec.Labels
-	key      []byte
+	mark      byte // the file's decimal mark, once marked is set; 0 if nothing shows it
+	marked    bool
+	outlines  machine.Outlines
+	shapes    map[string]shape // by the cells that they were read from
+	labelSets map[string]codec.Labels
+	key       []byte
 }
 
 // findHeader tries each delimiter on the first rows, and takes the row that
@@ -90,7 +91,24 @@ func (l *list) findHeader() error {
 	if cell, err := l.check(); err != nil {
 		return l.start().Errorf(cell, "%v", err)
 	}
+	l.readUnits()
 	return nil
+}
+
+// readUnits takes in a second row of the header, which has units and no name or number.
+func (l *list) readUnits() {
+	rows := l.start()
+	cells, err := rows.Next()
+	r := row{l, rows, cells}
+	isNumber := func(cell string) bool { return cell != "" && cell[0] >= '0' && cell[0] <= '9' }
+	if err != nil || r.cell(fieldName) != "" || slices.ContainsFunc(cells, isNumber) {
+		return
+	}
+	for _, f := range []field{fieldMemory, fieldVRAM, fieldClock} {
+		if unit := squeeze(r.cell(f)); isUnit(unit) && l.of[f].unit == "" {
+			l.of[f].unit, l.hasUnits = unit, true
+		}
+	}
 }
 
 // start returns a reader that has just read the header.
@@ -104,7 +122,11 @@ func (l *list) start() *table.Reader {
 
 // each visits the rows that describe hosts.
 func (l *list) each(visit func(r row) error) error {
-	for rows := l.start(); ; {
+	rows := l.start()
+	if l.hasUnits {
+		_, _ = rows.Next()
+	}
+	for {
 		cells, err := rows.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
@@ -152,6 +174,9 @@ func (l *list) read(total int) (codec.Inventory, error) {
 		}
 		line := r.rows.Position(0).Line
 		list, _ := r.names() // count has checked them
+		if err := l.outlines.Count(list.Count(), s.vnodes); err != nil {
+			return r.rows.Errorf(0, "%v", err)
+		}
 		for name := range list.All() {
 			folded := strings.ToLower(name)
 			if first, again := lines[folded]; again {

@@ -52,6 +52,9 @@ func TestAsSpreadsheetsSaveIt(t *testing.T) {
 		wide = append(wide, byte(c), byte(c>>8))
 	}
 	for name, text := range map[string]string{
+		"row of units":    with("_gib", "", "_ghz", "", "feed\n", "feed\n,,,,(GiB),,,,,GHz,\n"),
+		"Markdown":        "```csv\n" + clean + "```\n",
+		"full width":      with("1536.5", "１５３６．５"),
 		"clean":           clean,
 		"BOM":             "\ufeff" + clean,
 		"UTF-16 and tabs": string(wide),
@@ -78,7 +81,9 @@ func TestAsSpreadsheetsSaveIt(t *testing.T) {
 func TestWhatColumnsMean(t *testing.T) {
 	for text, want := range map[string]string{
 		"sn,cpu_milli,memory_mib,gpu,model\na,3920,1024,1,A10":                "a\n  core 0-2\n  gpu 0 model=A10\n  memory 0 1GiB",
-		"name,node,cpus,cores,model\nx,a,8,2,R640":                            "a cpus=8 model=R640 name=x\n  core 0-1",
+		"name,node,cpus,cores,model\nx,a,8,2,R640":                            "a cpus=8 model=R640 name=x\n  core 0-1 model=R640",
+		"host;cores;kw;bps;ip;os\na;1;0,75;10 000 000;10.100.200.100;22.04":   "a bps=10000000 ip=10.100.200.100 kw=0.75 os=22.04\n  core 0",
+		"host,cores,racks,bps\na,1,\"1,2\",\"1,000,000\"":                     "a bps=1000000 racks=1,2\n  core 0",
 		"host,cores,threads\na,5,7":                                           "a\n  core 0-1 threads=2\n  core 2-4 threads=1",
 		"host,cores,threads_per_core,sockets,numa_nodes\na,4,2,1,4":           "a\n  core 0-3 die:0 package:0 threads=2",
 		"host,cores,mem,memory_type\na,,2Gi,DDR5":                             "a memory_type=DDR5\n  memory 0 2GiB",
@@ -113,6 +118,8 @@ func TestFaultsAreNamedAndPlaced(t *testing.T) {
 		"host,cores\nn[1-999999],1\nm[1-2],1":     {"f.csv:3:1:", "limit of 1000000"},
 		"host,cores\nn[0-99999][0-99999999999],1": {"f.csv:2:1:", "limit of 1000000"},
 		"host,cores\nn[1,3],1":                    {"f.csv:2:8:", "no header", "quote"},
+		"host,cores\na,4\nEND":                    {"f.csv:3:1:", "expected 2 cells"},
+		"host,cores\nn[1-40000],16384":            {"f.csv:2:1:", "in all"},
 		"host,cores\n,4":                          {"f.csv:2:1:", "no name"},
 		"host,cores\nbig one,4":                   {"f.csv:2:1:", "space"},
 		"host,cores,note\na,1,\"open\nb,1,x":      {"f.csv:2:5:", "quotation"},

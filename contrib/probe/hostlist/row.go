@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/netip"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -46,11 +48,14 @@ func (r row) fault(c *column, err error) error {
 	return r.rows.Errorf(min(c.index, len(r.cells)-1), "column %d, %.40q: %v", c.index+1, c.header, err)
 }
 
-// isAside reports whether the row is a comment, a total or the header again.
+// isAside reports whether the row is a comment, a Markdown fence, a total or the header again.
 func (r row) isAside() bool {
 	first := r.cells[slices.IndexFunc(r.cells, func(c string) bool { return c != "" })]
 	name := r.text(r.of[fieldName])
 	if strings.HasPrefix(r.cells[0], "#") && (r.of[fieldName].index == 0 || name == "" || strings.HasPrefix(first, "# ")) {
+		return true
+	}
+	if strings.HasPrefix(first, "```") {
 		return true
 	}
 	if name == "" {
@@ -71,6 +76,10 @@ func (r row) names() (names.List, error) {
 			return names.List{}, r.rows.Errorf(i, "column %d has %.40q but no header; add one, or quote the cell before if it holds a %q",
 				i+1, cell, r.delimiter)
 		}
+	}
+	if len(r.cells) == 1 {
+		return names.List{}, r.rows.Errorf(0, "expected %d cells with %q between, and found only %.40q; start a note with #",
+			len(r.header), r.delimiter, r.cells[0])
 	}
 	c := r.of[fieldName]
 	list, err := names.ParseHosts(r.text(c))
@@ -93,27 +102,57 @@ func (r row) keyOf(columns []*column) []byte {
 }
 
 func (r row) labelSet() (codec.Labels, error) {
-	key := r.keyOf(r.layout.labels)
-	labels, ok := r.list.labels[string(key)]
+	key := r.keyOf(r.labels)
+	labels, ok := r.labelSets[string(key)]
 	if ok {
 		return labels, nil
 	}
-	for _, c := range r.layout.labels {
+	for _, c := range r.labels {
 		if text := r.text(c); len(text) > codec.MaxValueText {
 			return nil, r.fault(c, fmt.Errorf("the cell is longer than the limit of %d bytes", codec.MaxValueText))
 		} else if text != "" {
 			if labels == nil {
-				labels = make(codec.Labels, len(r.layout.labels))
+				labels = make(codec.Labels, len(r.labels))
 			}
-			labels[c.label] = text
+			labels[c.label] = r.plainNumber(text)
 		}
 	}
-	r.list.labels[string(key)] = labels
+	r.labelSets[string(key)] = labels
 	return labels, nil
 }
 
+var (
+	groupedNumber = regexp.MustCompile(`^[1-9]\d{0,2}((,\d{3}){2,}|([ \x{202f}'’]\d{3}){2,})(\.\d+)?$`)
+	commaNumber   = regexp.MustCompile(`^(\d+|[1-9]\d{0,2}([. \x{202f}]\d{3})+)(,\d+)?$`)
+)
+
+// plainNumber writes a label that a spreadsheet has formatted as a number in
+// the way that requests do, so that they can compare it. Other text stays as it is.
+func (r row) plainNumber(text string) string {
+	if text[0] < '0' || text[0] > '9' || !strings.ContainsAny(text, ".,' \u202f’") {
+		return text
+	}
+	n, err := table.Scan(text)
+	if _, notAddress := netip.ParseAddr(text); err != nil || notAddress == nil || n.Unit != "" {
+		return text
+	}
+	mark := byte('.')
+	if !groupedNumber.MatchString(text) {
+		if mark = r.decimalMark(); mark == 0 && r.delimiter == ';' {
+			mark = n.Mark(false)
+		}
+		if mark != ',' || !commaNumber.MatchString(text) {
+			return text
+		}
+	}
+	if plain, err := n.Decimal(false, func() byte { return mark }); err == nil {
+		return plain
+	}
+	return text
+}
+
 func (r row) shape() (shape, error) {
-	key := r.keyOf(r.of[fieldName+1:])
+	key := r.keyOf(r.hardware)
 	s, ok := r.shapes[string(key)]
 	if ok {
 		return s, nil
@@ -149,6 +188,13 @@ func (r row) outline() (machine.Outline, error) {
 	}
 	if cells.err != nil {
 		return o, cells.err
+	}
+	// A request takes a key for an attribute before a label, so a label with an
+	// attribute's name could not be asked for unless the cores had it too.
+	for _, c := range r.labels {
+		if text := r.text(c); !table.Missing(text) {
+			o.CPU.Supply(c.label, text)
+		}
 	}
 	if err := (machine.Outline{Cores: o.Cores, Packages: o.Packages}).Check(); err != nil {
 		return o, r.fault(r.of[fieldPackages], err)

@@ -175,6 +175,9 @@ func (c *cluster) inventory() (codec.Inventory, error) {
 				return codec.Inventory{}, n.at.errorf("%v", err)
 			}
 		}
+		if err := outlines.Count(1, vnodes[h]); err != nil {
+			return codec.Inventory{}, n.at.errorf("%v", err)
+		}
 		name := n.name
 		n.name, n.gres = "", nil
 		if _, ok := labels[n]; !ok {

@@ -127,6 +127,7 @@ func TestFaults(t *testing.T) {
 		{[]string{"NodeName=a[1-999999]\nNodeName=b[1-2]"}, []string{"slurm.conf:2:10:", "limit of 1000000"}},
 		{[]string{"NodeName=a\nPartitionName=p Nodes=n[1-99999999999]"}, []string{"slurm.conf:2:23:", "limit"}},
 		{[]string{"NodeName=a Gres=gpu:a:b:1"}, []string{"slurm.conf:1:17:", "gpu:a100:4"}},
+		{[]string{"NodeName=n[1-40000] CPUs=16384"}, []string{"slurm.conf:1:10:", "in all"}},
 		{[]string{"NodeName=a Gres=gpu:9G"}, []string{"slurm.conf:1:17:", "limit"}},
 		{[]string{"Include absent.conf"}, []string{"slurm.conf:1:9:", "absent.conf"}},
 		{[]string{"Include b.conf", "b.conf", "\nInclude slurm.conf"}, []string{"b.conf:2:9:", "includes itself"}},

@@ -316,6 +316,7 @@ func FuzzFile(f *testing.F) {
 	paths := slices.Sorted(maps.Keys(base))
 	for i := range paths {
 		f.Add(uint(i), "0-1,3")
+		f.Add(uint(i), "\x0e")
 	}
 	f.Fuzz(func(t *testing.T, i uint, text string) {
 		s := maps.Clone(base).with(files{paths[i%uint(len(paths))]: text}).system()

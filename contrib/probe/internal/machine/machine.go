@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"math/bits"
 	"slices"
+	"strings"
 
 	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/contrib/probe/internal/cpuset"
+	"github.com/gohard/go-hard/contrib/probe/internal/names"
 )
 
 // A Machine is a host whose wiring is known. It lists what is not offered too,
@@ -67,6 +69,9 @@ func (m *Machine) Host() codec.Host {
 	}
 	for _, g := range m.GPUs {
 		h.Part = h.Part || !g.Offered
+		if !isPrintable(g.Device) {
+			g.Device = ""
+		}
 		if g.Offered {
 			b.add(likeness{codec.GPU, m.placeNear(g.Near, g.NUMA), g.Traits}, codec.Unit{Index: g.Index, Device: g.Device})
 		}
@@ -79,6 +84,11 @@ func (m *Machine) Host() codec.Host {
 		}
 	}
 	return h
+}
+
+// isPrintable reports whether a text could be a device's UUID or address.
+func isPrintable(device string) bool {
+	return len(device) <= names.MaxLength && !strings.ContainsFunc(device, func(c rune) bool { return c <= ' ' || c > '~' })
 }
 
 // MaxNodes bounds a host's NUMA nodes, as Linux does.

@@ -14,6 +14,7 @@ const (
 	MaxPackages = 256     // of one host
 	MaxDevices  = 1024    // of one kind on one host
 	MaxMemory   = 1 << 50 // bytes of one host
+	maxUnits    = 1 << 29 // of all the hosts of a list
 	maxVnodes   = 1 << 22 // of all the unlike hosts of a list
 )
 
@@ -57,6 +58,7 @@ type Outlines struct {
 	attributes map[Traits]codec.Attributes
 	hosts      map[string]codec.Attributes
 	built      int
+	counted    int64 // units
 }
 
 // HostAttributes returns the attributes that hosts of an instruction set share.
@@ -102,6 +104,18 @@ func (s *Outlines) Vnodes(o Outline, devices []Devices) ([]codec.Vnode, error) {
 		return nil, fmt.Errorf("the unlike hosts up to here have more than the limit of %d dies, pools and groups of devices", maxVnodes)
 	}
 	return slices.Clip(vnodes), nil
+}
+
+// Count adds some hosts with these vnodes to the list's total, and fails if no
+// real system is so large. Sharing makes such a list cheap to build, but not to use.
+func (s *Outlines) Count(hosts int64, vnodes []codec.Vnode) error {
+	for i := range vnodes {
+		s.counted += hosts * int64(len(vnodes[i].Units))
+	}
+	if s.counted > maxUnits {
+		return fmt.Errorf("the hosts up to here have more than the limit of %d cores, devices and pools in all", maxUnits)
+	}
+	return nil
 }
 
 // cores deals the threads out evenly. On a hybrid processor they do not come

@@ -3,6 +3,7 @@
 package machine
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"unicode"
@@ -52,10 +53,31 @@ func hostAttributes(isa string) codec.Attributes {
 	return a
 }
 
-// Attribute returns the standard schema's attribute with a key that it has.
-func Attribute(key codec.Key) *codec.Attribute {
-	i, _ := codec.Standard().Lookup(string(key))
-	return &codec.Standard().Attributes()[i]
+// Supply sets a processor's unknown trait, if the key names one and the text is fit for it.
+func (t *Traits) Supply(key codec.Key, text string) {
+	i, ok := codec.Standard().Lookup(string(key))
+	if !ok {
+		return
+	}
+	a := &codec.Standard().Attributes()[i]
+	v, _ := a.Parse(text)
+	size, _ := v.Uint()
+	switch a.Key {
+	case codec.KeyVendor:
+		t.Vendor = cmp.Or(t.Vendor, v.Text())
+	case codec.KeyModel:
+		t.Model = cmp.Or(t.Model, v.Text())
+	case codec.KeyClass:
+		t.Class = cmp.Or(t.Class, v.Text())
+	case codec.KeyFeatures:
+		t.Features = cmp.Or(t.Features, strings.NewReplacer("|", " ", ";", " ").Replace(text))
+	case codec.KeyL1:
+		t.L1 = cmp.Or(t.L1, size)
+	case codec.KeyL2:
+		t.L2 = cmp.Or(t.L2, size)
+	case codec.KeyL3:
+		t.L3 = cmp.Or(t.L3, size)
+	}
 }
 
 // setText and setNumber leave unknown what the schema cannot hold.
@@ -72,7 +94,8 @@ func setNumber(a codec.Attributes, key codec.Key, n uint64, d codec.Dimension) {
 }
 
 func set(a codec.Attributes, key codec.Key, v codec.Value) {
-	if v, err := Attribute(key).Coerce(v); err == nil && v.Known() {
+	i, _ := codec.Standard().Lookup(string(key))
+	if v, err := codec.Standard().Attributes()[i].Coerce(v); err == nil && v.Known() {
 		a[key] = v
 	}
 }

@@ -17,7 +17,7 @@ type Number struct {
 // Scan cuts a cell into a number and a unit. Spaces and apostrophes that mark
 // thousands are dropped.
 func Scan(cell string) (Number, error) {
-	rest := strings.TrimPrefix(strings.TrimPrefix(cell, "'"), "+")
+	rest := strings.TrimPrefix(strings.TrimPrefix(strings.Map(narrow, cell), "'"), "+")
 	end := strings.IndexFunc(rest, func(c rune) bool { return !isDigit(c) && c != '.' && c != ',' && !isGap(c) })
 	if end < 0 {
 		end = len(rest)
@@ -42,6 +42,14 @@ func Scan(cell string) (Number, error) {
 		}
 	}
 	return n, nil
+}
+
+// narrow turns the full-width characters of East Asian keyboards into ASCII.
+func narrow(c rune) rune {
+	if c >= '！' && c <= '～' {
+		return c - '！' + '!'
+	}
+	return c
 }
 
 func isDigit(c rune) bool { return c >= '0' && c <= '9' }
