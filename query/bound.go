@@ -157,7 +157,7 @@ func (s *search) kindRoom(needs []need, sc *scope) int64 {
 func (s *search) spreadRoom(n *node, sp spreading, sc *scope, most int64) int64 {
 	parts := s.split(sc, sp.key)
 	enough := func(rooms []int64, members int64) {
-		most = int64(sort.Search(int(min(most, MaxMembers+1)), func(below int) bool {
+		most = int64(sort.Search(int(min(most, 2*MaxMembers)), func(below int) bool {
 			m, total := int64(below+1), int64(0)
 			for _, room := range rooms {
 				total = sum(total, min(room, m*sp.limit))

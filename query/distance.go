@@ -30,6 +30,9 @@ const leastNetworkLatency = 500 * time.Nanosecond
 // maxReachPairs bounds the pairs looked at to divide a scope into components.
 const maxReachPairs = 1 << 20
 
+// stepsPerPair is what testing one pair costs of the budget.
+const stepsPerPair = 2
+
 // A route is the way between two resources. Zero is unknown.
 type route struct {
 	latency   time.Duration
@@ -52,6 +55,7 @@ type ruler struct {
 	measured   func(a, b int) (time.Duration, bool)
 	hopeful    bool     // an unmeasured pair counts as near enough
 	unmeasured [][2]int // pairs that failed a bound only for want of measuring
+	tooFar     int      // tests that a measured pair failed
 	reachPairs int
 
 	last     [3]int32 // the rule and hosts of the latest question, plus 1
@@ -105,11 +109,11 @@ func (f *field) link(from, to int32) *codec.Link {
 
 // hostsMeet reports whether two different hosts meet a pair rule.
 func (f *field) hostsMeet(rule int, a, b int32) bool {
-	f.steps++
 	question := [3]int32{int32(rule) + 1, min(a, b), max(a, b)}
 	if question == f.ruler.last {
 		return f.ruler.lastMeet
 	}
+	f.steps += stepsPerPair
 	r, pair := f.hostRoute(a, b), f.q.pairs[rule]
 	latency, bandwidth := r.values()
 	meet := pair.Holds(latency, bandwidth)
@@ -117,6 +121,9 @@ func (f *field) hostsMeet(rule int, a, b int32) bool {
 		if meet = f.ruler.hopeful; !meet {
 			f.ruler.unmeasured = f.withPair(f.ruler.unmeasured, a, b)
 		}
+	}
+	if !meet && r.basis == Measured {
+		f.ruler.tooFar++
 	}
 	f.ruler.last, f.ruler.lastMeet = question, meet
 	return meet
@@ -137,7 +144,7 @@ func (f *field) sitesMeet(rule int, a, b int32) bool {
 	if x, y := f.sites[a].host, f.sites[b].host; x != y {
 		return f.hostsMeet(rule, x, y)
 	}
-	f.steps += 2
+	f.steps += stepsPerPair
 	return a == b && f.sites[a].pool || f.q.pairs[rule].Holds(f.localRoute(a, b).values())
 }
 

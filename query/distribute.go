@@ -3,7 +3,6 @@ package query
 import (
 	"encoding/binary"
 	"slices"
-	"sort"
 )
 
 // distribute gives the copies from nth on a value of their first key. Copies are
@@ -21,7 +20,7 @@ func (s *search) distribute(j *job, nth int64, slots []slot, taken int64, next f
 			continue
 		}
 		rest, gone := slots, taken+1
-		if nth+1 < j.copies {
+		if nth+1 < j.copies && taken == 0 {
 			if rest = s.inReach(j, slots); rest[0].rest-gone < j.copies-nth-1 {
 				continue
 			}
@@ -73,22 +72,24 @@ func (s *search) openSlots(j *job) []slot {
 
 // slotsFor returns the slots to distribute a job over, or nil if they are too few.
 func (s *search) slotsFor(j *job) []slot {
-	slots := slices.Clone(s.openSlots(j))
-	s.steps += int64(len(slots)) / 4
-	t := s.tallyAt(j, 0)
-	missing := j.copies
-	trust := len(slots) == 1 || s.roomIsExact(j)
-	for i := range slots {
-		sl := &slots[i]
+	open, t := s.openSlots(j), s.tallyAt(j, 0)
+	s.steps += int64(len(open)) / 8
+	slots, missing := make([]slot, 0, len(open)), j.copies
+	trust := len(open) == 1 || s.roomIsExact(j)
+	for i, sl := range open {
 		if sl.room = min(sl.room, j.copies); t != nil {
 			sl.room = min(sl.room, t.limit-t.members[sl.value])
 		}
-		if missing > 0 && !trust {
-			if try := min(sl.room, missing); try > 0 && !s.probe(j, *sl, try) {
-				sl.room = int64(sort.Search(int(try-1), func(n int) bool { return !s.probe(j, *sl, int64(n+1)) }))
+		if sl.full || sl.room == 0 {
+			continue
+		}
+		if try := min(sl.room, missing); try > 0 && !trust && !s.probe(j, sl, try) {
+			sl.room = highest(try-1, func(n int64) bool { return s.probe(j, sl, n) })
+			if sl.room == 0 && len(j.tallies) <= 1 && len(s.q.pairs) == 0 {
+				open[i].full, s.filled = true, append(s.filled, &open[i])
 			}
 		}
-		missing -= sl.room
+		slots, missing = append(slots, sl), missing-sl.room
 	}
 	switch {
 	case missing > 0:

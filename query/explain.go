@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"slices"
 	"sort"
+	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/query/internal/syntax"
@@ -56,19 +58,14 @@ func (q *Query) Explain(stocks []Stock, world *codec.Summary, o Options) Miss {
 
 // outcome fits another request's minimums to the same stocks.
 func (e *explainer) outcome(b *syntax.Bracket) Outcome {
-	_, _, outcome := e.solve(b)
-	return outcome
-}
-
-func (e *explainer) solve(b *syntax.Bracket) (*fitting, *solution, Outcome) {
 	q, err := compileTree(b, e.q.schema)
 	if e.fits++; err != nil || e.fits > maxExplainFits || e.steps > 2*e.first.budget {
-		return nil, nil, GaveUp
+		return GaveUp
 	}
 	f := e.first.again(q, e.stocks)
-	sol, outcome := f.solve(plan{}, f.budget/8)
+	_, outcome := f.solve(plan{}, f.budget/8)
 	e.steps += f.steps
-	return f, sol, outcome
+	return outcome
 }
 
 func (e *explainer) refusedByRanker() (Miss, bool) {
@@ -123,9 +120,7 @@ func rewrite(b *syntax.Bracket, counts map[*syntax.Item]int64, keep func(clause)
 		if it.Bracket != nil {
 			item.Bracket = rewrite(it.Bracket, counts, keep)
 		}
-		if n, ok := counts[it]; !ok || n > 0 {
-			out.Items = append(out.Items, &item)
-		}
+		out.Items = append(out.Items, &item)
 	}
 	for _, r := range b.Rules {
 		if keep == nil || !r.Prefer && keep(clause{b, r}) {
@@ -144,37 +139,47 @@ type cut struct {
 	count int64
 }
 
-// nearest finds, among the items under some members, the one that needs the
-// smallest cut by share. Under "between" an item keeps its representative.
+// nearest finds the item under some members that needs the smallest cut, by share.
 func (e *explainer) nearest(members []*member) (best cut) {
 	for _, m := range members {
-		step := whole
-		switch {
-		case m.group != nil:
-			step = 1
-		case m.Measure == codec.Bytes && m.Least > 4*GiB:
-			step = max(GiB, m.Least/(1024*GiB)*GiB)
-		case m.Measure == codec.Bytes:
-			step = max(1, min(MiB, m.Least/1024))
-		case m.Least <= whole:
-			step = whole / 10
-		}
+		step := e.stepFor(m)
 		fits := func(n int64) bool {
 			return e.outcome(rewrite(e.q.root.source, map[*syntax.Item]int64{m.Item: n * step}, nil)) == Fits
 		}
-		options := []cut{}
-		if most := (m.Least - 1) / step; most > 0 && !m.All && (step >= whole || m.Measure == codec.Bytes || m.group != nil || !e.represented()) && fits(1) {
-			options = append(options, cut{m.Item, (1 + highest(most-1, func(n int64) bool { return fits(n + 1) })) * step})
+		var c cut
+		if most := (m.Least - 1) / step; most > 0 && fits(1) {
+			c = cut{m.Item, (1 + highest(most-1, func(n int64) bool { return fits(n + 1) })) * step}
 		} else if m.group != nil && m.Least > 0 {
-			options = append(options, e.nearest(m.group.members))
+			c = e.nearest(m.group.members)
 		}
-		for _, c := range options {
-			if c.item != nil && (best.item == nil || float64(c.count)/float64(c.item.Least) > float64(best.count)/float64(best.item.Least)) {
-				best = c
-			}
+		if c.share() > best.share() {
+			best = c
 		}
 	}
 	return best
+}
+
+func (c cut) share() float64 {
+	if c.item == nil {
+		return 0
+	}
+	return float64(c.count) / float64(c.item.Least)
+}
+
+// stepFor returns the round amount by which an item is cut. Under "between" an
+// item must keep a whole unit to represent it.
+func (e *explainer) stepFor(m *member) int64 {
+	switch {
+	case m.group != nil:
+		return 1
+	case m.Measure == codec.Bytes && m.Least > 4*GiB:
+		return max(1, m.Least/TiB) * GiB
+	case m.Measure == codec.Bytes:
+		return max(1, min(MiB, m.Least/KiB))
+	case m.Least <= whole && !e.represented():
+		return whole / 10
+	}
+	return whole
 }
 
 func (e *explainer) represented() bool {
@@ -182,11 +187,8 @@ func (e *explainer) represented() bool {
 }
 
 // withNearest adds the nearest fit to a miss.
-func (e *explainer) withNearest(miss Miss, members []*member) Miss {
-	c := e.nearest(members)
-	if c.item == nil && len(members) < len(e.q.root.members) || c.item == nil && members[0] != e.q.root.members[0] {
-		c = e.nearest(e.q.root.members)
-	}
+func (e *explainer) withNearest(miss Miss) Miss {
+	c := e.nearest(e.q.root.members)
 	if c.item == nil {
 		return miss
 	}
@@ -202,7 +204,7 @@ func (e *explainer) withNearest(miss Miss, members []*member) Miss {
 // tooFew explains a request that would fail with no rules at all, by the first
 // leaf that cannot be served beside those before it.
 func (e *explainer) tooFew() Miss {
-	needs := (&search{field: e.first.field}).build(e.q.root, 0, false).needs
+	needs := e.first.newSearch(plan{}).build(e.q.root, 0, false).needs
 	slices.SortFunc(needs, func(a, b need) int { return a.leaf.leaf - b.leaf.leaf })
 	failing := sort.Search(len(needs)-1, func(i int) bool {
 		b := onlyLeaves(e.q.root, func(m *member) bool { return m.leaf <= needs[i].leaf.leaf })
@@ -212,7 +214,12 @@ func (e *explainer) tooFew() Miss {
 	free, onOneHost := e.first.freeFor(n.leaf)
 	count, what := n.leaf.Count, n.leaf.What()
 	miss := Miss{Clause: n.leaf.String()}
+	sub := e.subQueryOf(n.leaf)
 	switch alone := e.outcome(onlyLeaves(e.q.root, func(m *member) bool { return m == n.leaf })); {
+	case free < n.amount && e.world != nil && !sub.loose && !n.leaf.All && (len(sub.leaves) > 1 || sub.least > 1):
+		// Hosts that lack the rest of the sub-query are not among the stocks, so this leaf may not be the rare one.
+		miss.Clause = sub.String()
+		miss.Why = fmt.Sprintf("too few hosts have %s: the request needs %s %s from them, and they have %s available", sub, count(n.amount), what, count(free))
 	case n.leaf.All:
 		miss.Why = fmt.Sprintf("too few hosts have all their %s available", what)
 	case free < n.amount:
@@ -224,7 +231,14 @@ func (e *explainer) tooFew() Miss {
 	default:
 		miss.Why = fmt.Sprintf("%s %s is available in all, but in pieces too small for %s", count(free), what, count(n.leaf.Least))
 	}
-	return e.withNearest(miss, e.q.root.members)
+	return e.withNearest(miss)
+}
+
+// subQueryOf returns the sub-query of a leaf that the request needs.
+func (e *explainer) subQueryOf(leaf *member) *SubQuery {
+	return e.q.subs[slices.IndexFunc(e.q.subs, func(s *SubQuery) bool {
+		return slices.ContainsFunc(s.leaves, func(l subLeaf) bool { return l.member == leaf })
+	})]
 }
 
 // onlyLeaves copies a group with no rules and only some of its leaves.
@@ -277,8 +291,8 @@ func shown(s string) string {
 	if len(s) > longest {
 		s = strings.ToValidUTF8(s[:longest], "") + "..."
 	}
-	if quoted := fmt.Sprintf("%q", s); len(quoted) != len(s)+2 || strings.Contains(s, ",") {
-		return quoted
+	if strings.ContainsFunc(s, func(r rune) bool { return r == ',' || !unicode.IsPrint(r) }) {
+		return strconv.Quote(s)
 	}
 	return s
 }

@@ -50,10 +50,10 @@ func (e *explainer) exists(f filter) (surely, maybe bool) {
 func (e *explainer) noMatch() (Miss, bool) {
 	for _, leaf := range required(e.q.root) {
 		f := e.q.filters[leaf.filter]
-		if surely, maybe := e.exists(f); surely || maybe && e.onlyOnOneHost(leaf) {
+		if surely, maybe := e.exists(f); surely || maybe && (leaf.Where == nil || !e.subQueryOf(leaf).loose) {
 			continue
 		}
-		if f.cond = nil; leaf.Where == nil || !second(e.exists(f)) {
+		if f.cond = nil; leaf.Where == nil || !e.mayExist(f) {
 			return e.noKind(leaf), true
 		}
 		return e.noCondition(leaf), true
@@ -61,12 +61,9 @@ func (e *explainer) noMatch() (Miss, bool) {
 	return Miss{}, false
 }
 
-func second(_, b bool) bool { return b }
-
-func (e *explainer) onlyOnOneHost(leaf *member) bool {
-	return leaf.Where == nil || slices.ContainsFunc(e.q.subs, func(s *SubQuery) bool {
-		return !s.loose && slices.ContainsFunc(s.leaves, func(l subLeaf) bool { return l.member == leaf })
-	})
+func (e *explainer) mayExist(f filter) bool {
+	_, maybe := e.exists(f)
+	return maybe
 }
 
 func (e *explainer) noKind(leaf *member) Miss {
@@ -109,7 +106,7 @@ func (e *explainer) noCondition(leaf *member) Miss {
 		return g
 	}
 	for _, t := range terms {
-		if !second(e.exists(meeting(t))) {
+		if !e.mayExist(meeting(t)) {
 			return e.unmet(t, meeting(), string(leaf.Kind))
 		}
 	}
@@ -118,7 +115,7 @@ func (e *explainer) noCondition(leaf *member) Miss {
 		return e.unmet(terms[0], meeting(), string(leaf.Kind))
 	}
 	n := 1
-	for n < last && second(e.exists(meeting(terms[:n+1]...))) {
+	for n < last && e.mayExist(meeting(terms[:n+1]...)) {
 		n++
 	}
 	before := &syntax.Cond{Op: syntax.And, Terms: terms[:n]}
@@ -316,11 +313,39 @@ func (e *explainer) noHost() (Miss, bool) {
 			}
 		}
 		if len(s.leaves) > 1 {
-			return Miss{Clause: s.String(), Why: fmt.Sprintf("no one host has all of %s, though they must share a host", s)}, true
+			return e.notTogether(s), true
 		}
 		if leaf := s.leaves[0].member; leaf.Where != nil {
 			return e.noCondition(leaf), true
 		}
 	}
 	return Miss{}, false
+}
+
+// notTogether explains items that hosts have, but no one host. The standard
+// schema's totals can often say what the hosts with one of them lack.
+func (e *explainer) notTogether(s *SubQuery) Miss {
+	miss := Miss{Clause: s.String(), Why: fmt.Sprintf("no one host has all of %s, which must share a host", s)}
+	totals := map[codec.Kind]codec.Key{codec.Core: codec.KeyHostCores, codec.GPU: codec.KeyHostGPUs, codec.Memory: codec.KeyHostMemory}
+	for _, has := range s.leaves {
+		for _, lacks := range s.leaves {
+			if has.need == 0 || has.Kind == lacks.Kind || totals[lacks.Kind] == "" || !e.q.schema.IsStandard() {
+				continue
+			}
+			found := e.survey(match.Resolve(totals[lacks.Kind], e.q.schema), e.q.filters[has.filter])
+			var most int64
+			for _, v := range found.values {
+				most = max(most, int64(min(v.Float(), plenty)))
+			}
+			if lacks.Measure == codec.Plain {
+				most = product(most, whole)
+			}
+			if !found.unknown && most < lacks.ofKind && !lacks.All {
+				miss.Nearest = fmt.Sprintf("%s %s beside %s", lacks.Count(most), lacks.Kind, has.What())
+				miss.Why += fmt.Sprintf("; a host with %s has at most %s %s", has.What(), lacks.Count(most), lacks.Kind)
+				return miss
+			}
+		}
+	}
+	return miss
 }

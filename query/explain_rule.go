@@ -40,7 +40,7 @@ func (e *explainer) brokenRule() Miss {
 	default:
 		miss = Miss{Clause: c.rule.String(), Why: e.tooFar(c.rule)}
 	}
-	if miss = e.withNearest(miss, e.q.root.members); miss.Nearest != "" {
+	if miss = e.withNearest(miss); miss.Nearest != "" {
 		return miss
 	}
 	if without := rewrite(root, nil, func(o clause) bool { return o != c }); e.outcome(without) == Fits {
@@ -52,7 +52,7 @@ func (e *explainer) brokenRule() Miss {
 
 // nobody starts a sentence that says that no value of a key, or too few, will do.
 func (e *explainer) nobody(g *group, key string) string {
-	if len(e.q.root.members) > 1 && g != e.q.root || g != e.q.root && e.q.root.members[0].Least > 1 {
+	if g != e.q.root && (len(e.q.root.members) > 1 || e.q.root.members[0].Least > 1) {
 		return "there are too few places where one " + key + " has"
 	}
 	return "no one " + key + " has"
@@ -60,8 +60,7 @@ func (e *explainer) nobody(g *group, key string) string {
 
 func (e *explainer) tooFewValues(g *group, r *syntax.Rule) string {
 	f := e.first
-	f.epoch++
-	s := &search{field: f.field, epoch: f.epoch}
+	s := f.newSearch(plan{})
 	key := slices.Index(e.q.keys, ruleKey{Key: match.Resolve(r.Key, e.q.schema)})
 	n := s.build(g, 0, false)
 	var members int64

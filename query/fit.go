@@ -5,9 +5,9 @@ import (
 	"slices"
 )
 
-// stepsPerSite is what each site adds to the default budget, so that the work
-// that every fit must do on a large system cannot exhaust it.
-const stepsPerSite = 200
+// Each site, and each copy to be placed, adds to the default budget, so that the
+// work that every large fit must do cannot exhaust it.
+const stepsPerSite, stepsPerNode = 200, 100
 
 // Fit chooses units of the stocks that meet the whole request, or proves that
 // none do, or runs out of budget. The same arguments give the same result.
@@ -16,13 +16,15 @@ const stepsPerSite = 200
 // preferences apply. Once the minimums are met, a spent budget only cuts the
 // rest short.
 func (q *Query) Fit(stocks []Stock, o Options) Fit {
-	if q.direct && len(stocks) == 1 && o.Ranker == nil && stocks[0].Held == nil && stocks[0].wellFormed() {
+	if q.direct && len(stocks) == 1 && o.Ranker == nil && stocks[0].wellFormed() {
 		picks, got := q.takeCopies(&stocks[0], q.leaves, 1)
 		if got == 0 {
 			return Fit{Outcome: NoFit}
 		}
-		sortPicks(picks)
-		return Fit{Outcome: Fits, Picks: picks, Full: true}
+		if !needsMoreHolds(stocks, picks) {
+			sortPicks(picks)
+			return Fit{Outcome: Fits, Picks: picks, Full: true}
+		}
 	}
 	f := newFitting(q, stocks, o)
 	fit := f.run()
@@ -104,9 +106,16 @@ func (f *fitting) askRanker(q *Query, stocks []Stock) {
 
 // solve searches for one plan, with at most so many more steps.
 func (f *fitting) solve(p plan, steps int64) (*solution, Outcome) {
-	f.epoch++
-	s := &search{field: f.field, plan: p, prefs: f.prefs, epoch: f.epoch, limit: min(f.steps+steps, f.budget)}
+	s := f.newSearch(p)
+	if s.limit = min(f.steps+steps, f.budget); f.options.Budget <= 0 {
+		s.grace = stepsPerNode
+	}
 	return s.run()
+}
+
+func (f *fitting) newSearch(p plan) *search {
+	f.epoch++
+	return &search{field: f.field, plan: p, prefs: f.prefs, epoch: f.epoch}
 }
 
 // attempt tries for something better than what is in hand. It gets only a share
@@ -124,8 +133,10 @@ func (f *fitting) run() Fit {
 	if f.best, fit.Outcome = f.solve(f.plan, f.budget); fit.Outcome != Fits {
 		return fit
 	}
+	// Each later stage has half the budget, however hard the ones before it were.
+	f.steps = min(f.steps, f.budget/2)
 	fit.Full = !f.q.ranged || f.grow()
-	f.steps = min(f.steps, f.budget/2) // preferences get their turn, however hard growing was
+	f.steps = min(f.steps, f.budget/2)
 	f.applyPreferences()
 	fit.Picks = f.best.picks
 	sortPicks(fit.Picks)
@@ -133,15 +144,27 @@ func (f *fitting) run() Fit {
 	return fit
 }
 
+// needsMoreHolds reports whether something is held, and the picks go beyond it.
+func needsMoreHolds(stocks []Stock, picks []Pick) bool {
+	if !slices.ContainsFunc(stocks, func(st Stock) bool { return st.Held != nil }) {
+		return false
+	}
+	shared := make(map[[3]int]int64)
+	return slices.ContainsFunc(picks, func(p Pick) bool {
+		st, needed := &stocks[p.Stock], int64(p.Amount)
+		if p.Amount < st.Host.Vnodes[p.Vnode].Capacity() {
+			unit := [3]int{p.Stock, p.Vnode, p.Unit}
+			shared[unit] += needed
+			needed = shared[unit]
+		}
+		return needed > st.held(p.Vnode, p.Unit)
+	})
+}
+
 // preferHeld swaps a fit that needs more than is held for one that does not, if
 // that is as large and as much preferred.
 func (f *fitting) preferHeld(fit Fit) Fit {
-	needed := make(map[[3]int]int64)
-	if !slices.ContainsFunc(f.stocks, func(st Stock) bool { return st.Held != nil }) || !slices.ContainsFunc(fit.Picks, func(p Pick) bool {
-		unit := [3]int{p.Stock, p.Vnode, p.Unit}
-		needed[unit] += int64(p.Amount)
-		return needed[unit] > f.stocks[p.Stock].held(p.Vnode, p.Unit)
-	}) {
+	if !needsMoreHolds(f.stocks, fit.Picks) {
 		return fit
 	}
 	stocks := slices.Clone(f.stocks)
@@ -185,5 +208,12 @@ func (f *fitting) worthMeasuring(outcome Outcome) (pairs [][2]int) {
 		}
 		last = hosts
 	})
+	// Where measuring has disappointed, ask for more at once, so that a bound that
+	// nothing meets does not take a round for each pair.
+	for _, pair := range f.ruler.unmeasured[:min(f.ruler.tooFar, len(f.ruler.unmeasured))] {
+		if len(pairs) < MaxUnmeasured && !slices.Contains(pairs, pair) {
+			pairs = append(pairs, pair)
+		}
+	}
 	return pairs
 }

@@ -63,22 +63,40 @@ func (f *fitting) instances(g *group, of []int64, target *member) []int64 {
 // instances can have as much, until none can grow.
 func (f *fitting) growMember(m *member, instances []int64) (full bool) {
 	steps := newLadder(m.Least, f.most(m), m.group == nil && !f.pooled[m.Kind] && m.Measure == codec.Plain)
-	top := steps.top()
-	if len(instances) == 0 || f.tryCounts(m, instances, steps.at(top)) {
+	if len(instances) == 0 {
 		return true
 	}
-	if len(instances) == 1 {
-		top--
+	raise := func(n, rung int64) plan { return f.plan.with(m, instances[:n], steps.at(rung)) }
+	if len(instances) > 1 && f.keep(raise(int64(len(instances)), steps.top())) {
+		return true
 	}
-	for len(instances) > 0 {
-		top = highest(top, func(i int64) bool { return f.tryCounts(m, instances[:1], steps.at(i)) })
-		if top == 0 {
-			break
+	single := len(instances) == 1
+	for top := steps.top(); top > 0 && len(instances) > 0; top-- {
+		if f.steps > f.budget/4*3 { // too little is left to go on one by one
+			top = f.climb(top, func(rung int64) plan { return raise(int64(len(instances)), rung) })
+			return single && top == steps.top()
 		}
-		more := highest(int64(len(instances)-1), func(n int64) bool { return f.tryCounts(m, instances[1:1+n], steps.at(top)) })
-		instances, top = instances[1+more:], top-1
+		if top = f.climb(top, func(rung int64) plan { return raise(1, rung) }); single || top == 0 {
+			return single && top == steps.top()
+		}
+		more := f.climb(int64(len(instances)-1), func(n int64) plan { return raise(1+n, top) })
+		instances = instances[1+more:]
 	}
 	return false
+}
+
+// climb adopts the highest of a series of plans that fits, given that number 0
+// does, and returns its number. The bounds are cheap and usually right, so the
+// highest that they allow is tried first.
+func (f *fitting) climb(most int64, nth func(n int64) plan) int64 {
+	plausible := func(n int64) bool { return f.steps <= f.budget && f.newSearch(nth(n)).plausible() }
+	if most > 0 && !plausible(most) {
+		most = highest(most-1, plausible)
+	}
+	if most == 0 || f.keep(nth(most)) {
+		return most
+	}
+	return highest(most-1, func(n int64) bool { return f.keep(nth(n)) })
 }
 
 // highest returns the highest n up to most for which ok holds, given that it
@@ -95,19 +113,23 @@ func highest(most int64, ok func(n int64) bool) int64 {
 	return least
 }
 
-// tryCounts gives some instances a higher count, and keeps that if it fits.
-func (f *fitting) tryCounts(m *member, instances []int64, count int64) bool {
-	before := f.plan.counts[m.id]
-	f.plan.counts[m.id] = slices.Clone(before)
+// with returns the plan with another count for some instances of a member.
+func (p plan) with(m *member, instances []int64, count int64) plan {
+	p.counts = slices.Clone(p.counts)
+	p.counts[m.id] = slices.Clone(p.counts[m.id])
 	for _, i := range instances {
-		f.plan.counts[m.id][i] = count
+		p.counts[m.id][i] = count
 	}
-	if sol := f.attempt(f.plan); sol != nil {
-		f.best = sol
-		return true
+	return p
+}
+
+// keep adopts a plan if it fits.
+func (f *fitting) keep(p plan) bool {
+	sol := f.attempt(p)
+	if sol != nil {
+		f.plan, f.best = p, sol
 	}
-	f.plan.counts[m.id] = before
-	return false
+	return sol != nil
 }
 
 // A ladder is the counts that a range may have: its two ends, and every

@@ -43,6 +43,7 @@ func newCliques(outer []*clique, rules []int) []*clique {
 // mayJoin reports whether a seat is within bounds of every member of the cliques.
 func (s *search) mayJoin(cliques []*clique, x seat) bool {
 	for _, c := range cliques {
+		s.steps += int64(len(c.members)) / 8
 		for _, m := range slices.Backward(c.members) {
 			if (m != x || x.share == 0) && !s.sitesMeet(c.rule, m.site, x.site) {
 				return false
@@ -104,13 +105,13 @@ func (s *search) placeFraction(n *node, at *place, next func() bool) bool {
 	for _, site := range s.lane(n, at.scope, at.copies).sites {
 		shares := s.sharesAt(site)
 		for i, sh := range shares {
-			repeat := len(s.q.pairs) == 0 && slices.ContainsFunc(shares[:i], func(o share) bool { return o.free == sh.free })
-			if sh.free >= n.amount && !repeat {
+			alike := func(o share) bool { return o.free == sh.free }
+			if sh.free >= n.amount && (len(s.q.pairs) > 0 || !slices.ContainsFunc(shares[:i], alike)) {
 				options = append(options, option{site, i, sh.free})
 			}
 		}
 		options = append(options, option{site, len(shares), whole})
-		s.steps += int64(len(shares)) + 1
+		s.steps += int64(len(shares))/8 + 1
 	}
 	slices.SortStableFunc(options, func(a, b option) int {
 		return cmp.Or(s.compareSites(n.leaf, a.site, b.site), cmp.Compare(a.free, b.free))
@@ -252,14 +253,31 @@ func (s *search) gatherSite(g *gathering, site int32, candidates []int32, missin
 		return false
 	}
 	var near []int32
-	for i := 0; i < len(candidates) && missing > 0 && (supply < missing || !s.alone(g.node)); i++ {
-		if !slices.ContainsFunc(g.cliques, func(c *clique) bool { return !s.sitesMeet(c.rule, site, candidates[i]) }) {
-			near = append(near, candidates[i])
-		}
+	if missing > 0 && (supply < missing || !s.alone(g.node)) {
+		near = s.nearSites(g.cliques, site, candidates)
 	}
 	join(g.cliques, seat{site: site})
 	ok := s.gather(g, near, missing, supply)
 	leave(g.cliques, 1)
 	g.open = open
 	return ok
+}
+
+// nearSites keeps the candidates that are within bounds of a site that is about
+// to join. They are all within bounds of the members so far.
+func (s *search) nearSites(cliques []*clique, site int32, candidates []int32) []int32 {
+	host := s.sites[site].host
+	hostIsIn := !slices.ContainsFunc(cliques, func(c *clique) bool {
+		return len(c.members) == 0 || s.sites[c.members[len(c.members)-1].site].host != host
+	})
+	tooFar := func(other int32) bool {
+		return (!hostIsIn || s.sites[other].host == host) &&
+			slices.ContainsFunc(cliques, func(c *clique) bool { return !s.sitesMeet(c.rule, site, other) })
+	}
+	s.steps += int64(len(candidates)) / 16
+	first := slices.IndexFunc(candidates, tooFar)
+	if first < 0 {
+		return candidates
+	}
+	return slices.Concat(candidates[:first], slices.DeleteFunc(slices.Clone(candidates[first+1:]), tooFar))
 }

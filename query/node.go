@@ -60,6 +60,7 @@ type node struct {
 	sort  nodeSort
 	keys  []int  // it has one value of each
 	needs []need // what it takes in all
+	size  int64  // how many nodes are placed under it
 
 	leaf       *member
 	amount     int64
@@ -120,6 +121,9 @@ func (s *search) build(g *group, instance int64, represented bool) *node {
 		n.keys = s.q.withKey(n.keys, hostKey)
 	}
 	n.needs = needsOf(n.classes)
+	for _, c := range n.classes {
+		n.size = sum(n.size, product(c.copies, 1+c.size))
+	}
 	s.steps += int64(len(n.classes)) * 4
 	return n
 }

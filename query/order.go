@@ -11,6 +11,7 @@ type slot struct {
 	part
 	room int64
 	rest int64 // the room of this slot and those after it
+	full bool  // a probe has failed here, as it will until something is undone
 }
 
 // A merit is what a set of sites is ranked by.
@@ -134,8 +135,8 @@ func (s *search) rank(merits []merit, wanted int64) {
 }
 
 // slots returns the parts of a scope by a key that have room for a node, best
-// first. Depth counts the node's own keys that have values there. The caller
-// must not change the result.
+// first. Depth counts the node's own keys that have values there. The result
+// is shared: only marks of fullness may change.
 func (s *search) slots(n *node, key, depth int, sc *scope, wanted int64) []slot {
 	if note := s.note(n, depth, sc); note.slots != nil && note.key == key {
 		return note.slots

@@ -18,11 +18,13 @@ type search struct {
 	prefs []*ranking
 	epoch int
 	limit int64 // of steps
+	grace int64 // more steps for each node to be placed
 	flow  flow
 
 	touched   []int32           // by host: choices that have singled it out
 	shares    map[int32][]share // by site
 	fractions []fraction
+	filled    []*slot // those marked full, in order
 	found     *solution
 }
 
@@ -62,12 +64,18 @@ const stepsPerChoice = 8
 
 func (s *search) spent() bool { return s.steps > s.limit }
 
+// plausible reports whether the plan is within every bound.
+func (s *search) plausible() bool {
+	s.root = s.build(s.q.root, 0, false)
+	return s.room(s.root, 0, s.all) > 0
+}
+
 func (s *search) run() (*solution, Outcome) {
-	root := s.build(s.q.root, 0, false)
-	s.root = root
-	if s.room(root, 0, s.all) == 0 {
+	if !s.plausible() {
 		return nil, NoFit
 	}
+	root := s.root
+	s.limit += s.grace * root.size
 	supply := make([]int64, len(s.sites))
 	for i := range supply {
 		supply[i] = s.sites[i].supply
@@ -115,8 +123,14 @@ func (s *search) placeClass(j *job, next func() bool) bool {
 	if j.copies == 1 {
 		return s.choose(j, 0, 0, j.at.scope, j.at.copies, next)
 	}
+	known := len(s.filled)
 	slots := s.slotsFor(j)
-	return slots != nil && s.distribute(j, 0, slots, 0, next)
+	ok := slots != nil && s.distribute(j, 0, slots, 0, next)
+	for _, sl := range s.filled[known:] {
+		sl.full = false
+	}
+	s.filled = s.filled[:known]
+	return ok
 }
 
 // placeEach places the copies of a class that has no key to choose a value of.

@@ -46,11 +46,15 @@ type collector struct {
 func (s *search) collect() bool {
 	var c collector
 	cursors := make(map[int32]cursor)
+	drawn := make(map[[2]int32]int) // the pick of a demand at a pool, since it may have several edges there
 	for _, e := range s.flow.edges {
 		d := s.flow.demands[e.demand]
-		switch {
+		switch i, again := drawn[[2]int32{e.demand, e.site}]; {
 		case d.node == nil || e.amount == 0:
+		case again:
+			c.picks[i].Amount += codec.Amount(e.amount)
 		case s.sites[e.site].pool:
+			drawn[[2]int32{e.demand, e.site}] = len(c.picks)
 			c.add(s, d.node, d.at, e.site, int(s.sites[e.site].first), e.amount)
 		default:
 			for range e.amount {

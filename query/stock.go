@@ -112,8 +112,10 @@ type Options struct {
 	// given by position with a < b. It may be nil.
 	Measured func(a, b int) (time.Duration, bool)
 
-	// Budget bounds the search, in steps of some tens of nanoseconds. The
-	// default is DefaultBudget, and a little more for each vnode.
+	// Budget bounds the search for the minimums, in steps of some tens of
+	// nanoseconds. Growing, preferring and choosing pairs to measure may each
+	// take about as long again. The default is DefaultBudget, and a little more
+	// for each vnode and each copy.
 	Budget int
 }
 
