@@ -75,6 +75,9 @@ func (s *search) slotsFor(j *job) []slot {
 	open, t := s.openSlots(j), s.tallyAt(j, 0)
 	s.steps += int64(len(open)) / 8
 	slots, missing := make([]slot, 0, len(open)), j.copies
+	if len(open) == 1 && !s.fractionsFit(j.node, open[0].scope, j.copies) {
+		return nil
+	}
 	trust := len(open) == 1 || s.roomIsExact(j)
 	for i, sl := range open {
 		if sl.room = min(sl.room, j.copies); t != nil {
@@ -115,7 +118,7 @@ func (s *search) probe(j *job, sl slot, copies int64) bool {
 	few, trial := *j.class, *j
 	few.copies, trial.class = copies, &few
 	sl.rest = sl.room
-	return s.distribute(&trial, 0, []slot{sl}, 0, func() bool { return true })
+	return s.fractionsFit(j.node, sl.scope, copies) && s.distribute(&trial, 0, []slot{sl}, 0, func() bool { return true })
 }
 
 // inRounds orders slots so that each gets a copy before any gets another.

@@ -406,6 +406,7 @@ func TestLargeSystemsAreDecidedWithinTheBudget(t *testing.T) {
 		{"%d x [15 x [8 core same die] spread host same rack]", 300},
 		{"%d x [0.6 gpu + 1 core]", 3000},
 		{"%d x [all core]", 3000},
+		{"%d x [0.3 core] + 20 core same host", 12},
 		{"%d x [40GiB memory]", 3000},
 		{"%d core" + notARM + " + 1500 core" + notX86 + " spread host", 1500},
 		{"%d x [1 gpu + 1 core" + notARM + "] + 1500 x [1 gpu + 1 core" + notX86 + "]", 1500},
@@ -417,6 +418,7 @@ func TestLargeSystemsAreDecidedWithinTheBudget(t *testing.T) {
 			t.Errorf("%s was not refuted", text)
 		}
 	}
+	fitted(t, "6000 x [0.3 gpu] + 1000 x [0.8 gpu]", stocks...)
 }
 
 func TestLargeRequestsUnderABound(t *testing.T) {
@@ -442,6 +444,13 @@ func TestTheLargestRequestFits(t *testing.T) {
 			t.Errorf("%s: %v with %d picks", text, fit.Outcome, len(fit.Picks))
 		}
 	}
+}
+
+func TestOnlyARepresentativeIsBoundBetweenGroups(t *testing.T) {
+	stocks := many(4, func(_ int, name string) query.Stock { return idle(name, "", cores(2)) })
+	fitted(t, "4 core spread host between (latency < 1us)", stocks...)
+	fitted(t, "[3 core] + [3 core] between (latency < 1us)", stocks...)
+	refused(t, "3 x [2 core] between (latency < 1us)", stocks...)
 }
 
 func TestAHardSearchGivesUp(t *testing.T) {

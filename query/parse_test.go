@@ -68,7 +68,7 @@ func TestErrorsSayWhereAndWhat(t *testing.T) {
 		"2 x 1 core":                               `1:5: expected "[" after "x"`,
 		"[1 core":                                  `1:8: expected "+", a rule`,
 		"1 core same host + 1 gpu":                 "1:18: rules come after every item",
-		"1 core spred host":                        "1:8: expected a rule, found \"spred\"; did you mean spread?",
+		"1 core sprad host":                        "1:8: expected a rule, found \"sprad\"; did you mean spread?",
 		"1 core same":                              "1:12: expected a key",
 		"1 core prefer cheap":                      "1:15: expected a preference",
 		"1 core within 5":                          "1:15: expected a duration",

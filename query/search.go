@@ -246,8 +246,11 @@ func (s *search) placeMembers(n *node, at *place, own *scope, next func() bool) 
 			continue
 		}
 		j := &job{class: c, tallies: tallies, at: *where}
-		if j.at.reps = between; c.leads {
+		switch j.at.reps = nil; {
+		case c.leads:
 			j.at.reps = slices.Concat(between, at.reps)
+		case c.sort == sortBracket || c.represents:
+			j.at.reps = between
 		}
 		jobs = append(jobs, j)
 	}
