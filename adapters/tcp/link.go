@@ -199,7 +199,6 @@ func (l *link) serve(stream net.Conn, peer adapters.Sender) {
 		l.wake()
 	}
 	l.mu.Unlock()
-	defer l.timer.Stop()
 
 	err := l.read(bufio.NewReaderSize(stream, readBuffer), peer)
 	if errors.Is(err, io.EOF) {
@@ -244,19 +243,18 @@ func (l *link) read(r *bufio.Reader, peer adapters.Sender) error {
 }
 
 func (l *link) checkIdle() {
-	if !l.usable() {
-		l.abort(nil) // the peer has not closed its half
-		return
-	}
-	left := time.Duration(l.used.Load()) + l.t.config.IdleTimeout - l.t.now()
-	if left <= 0 {
-		l.retire()
-		left = l.t.config.Timeout
-	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.ctx.Err() == nil {
+	left := time.Duration(l.used.Load()) + l.t.config.IdleTimeout - l.t.now()
+	switch {
+	case l.ctx.Err() != nil:
+	case left > 0:
 		l.timer.Reset(left)
+	default:
+		// Even if it is closing already, its last frames get their time to pass.
+		l.retired = true
+		l.wake()
+		l.timer = time.AfterFunc(l.t.config.Timeout, func() { l.abort(nil) })
 	}
 }
 
@@ -274,6 +272,9 @@ func (l *link) abort(cause error) {
 	defer l.mu.Unlock()
 	l.cancel(cause)
 	l.retired, l.queue, l.queued = true, nil, 0
+	if l.timer != nil {
+		l.timer.Stop()
+	}
 	if l.socket != nil {
 		_ = l.socket.Close()
 	}

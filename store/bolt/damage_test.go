@@ -32,7 +32,7 @@ func truthful(written, got []store.Record, err error) error {
 		}
 	}
 	if len(got) > 0 {
-		return fmt.Errorf("the record %s/%s is stale or invented", got[0].Table, got[0].Key)
+		return fmt.Errorf("the record %s/%q is stale or invented", got[0].Table, got[0].Key)
 	}
 	if damage == nil && hit != nil || damage != nil && !slices.Equal(damage.Tables, hit) {
 		return errors.Join(fmt.Errorf("the tables %v lost records", hit), err)
