@@ -20,17 +20,20 @@ func (m *Map) Neighbours() []Contact {
 // Farewell returns the version that this member's tombstone must have.
 func (m *Map) Farewell(version uint64) uint64 { return max(version, m.Own(0).version+1) }
 
-// Remove takes a member off the roster, and reports whether this map listed it.
-func (m *Map) Remove(now time.Duration, k Key, version uint64) bool {
+// Remove takes a member off the roster.
+func (m *Map) Remove(now time.Duration, k Key, version uint64) {
 	m.advance(now)
 	_, s := m.slotOf(k)
 	if s == nil || s.row.vacant() {
-		return false
+		return
 	}
 	m.suspect(k)
 	row, listed := s.row.without(k, version)
+	if !listed && !row.Live() && row.Key.Shared(k) >= row.Span && !m.struck.has(k) {
+		m.struck.add(k, Never)
+		row = row.lessOne(version)
+	}
 	m.put(row)
-	return listed
 }
 
 // Authority returns the member to pass on to, on the way to the one that keeps a

@@ -51,6 +51,7 @@ type Map struct {
 	legacies []*Row
 	met      notes
 	suspects notes
+	struck   notes // removed from rows too large to list them
 
 	supply    supply
 	changed   bool // the map must be looked over

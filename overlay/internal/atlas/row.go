@@ -107,18 +107,28 @@ func (r *Row) only(members []Member, version uint64) *Row {
 	return next.sealed()
 }
 
-// without returns the row after a member has left. It fails if the row does not
-// list that member.
+// without returns the row after a member has left. It fails if the row is too
+// large to list its members.
 func (r *Row) without(k Key, version uint64) (*Row, bool) {
 	i := r.member(k)
 	if i < 0 {
-		return r, false
+		return r, r.listed()
 	}
 	version = max(version, r.version+1)
 	if r.Size == 1 {
 		return (&Row{Key: k, Span: Digits, version: version}).sealed(), true
 	}
 	return r.only(slices.Delete(slices.Clone(r.Members), i, i+1), version), true
+}
+
+// lessOne returns a row too large to list, after one of its members has left.
+func (r *Row) lessOne(version uint64) *Row {
+	next := *r
+	next.Size, next.version = r.Size-1, max(version, r.version+1)
+	if next.Size == 0 {
+		next = Row{Key: r.Key, Span: r.Span, version: next.version}
+	}
+	return next.sealed()
 }
 
 // combine returns the row for a prefix, from the rows of its branches at a level.

@@ -55,14 +55,11 @@ type Ledger struct {
 	ended    endedSet
 
 	standing        wire.Standing
-	standingBatch   uint64
 	quarantineUntil time.Duration
 	fence           uint64
 	edition         uint64 // of the hardware
 	freed, changed  bool
-
-	// Closed, if set, is a reason outside the ledger to grant nothing.
-	Closed *wire.Blocker
+	closed          *wire.Blocker
 }
 
 // New returns an empty ledger.
@@ -141,6 +138,15 @@ func (l *Ledger) Changes() (freed, changed bool) {
 // Len returns the number of leases and bookings.
 func (l *Ledger) Len() int { return len(l.entries) }
 
+// Close gives a reason outside the ledger to grant nothing, or nil for none.
+func (l *Ledger) Close(why *wire.Blocker) { l.closed, l.freed = why, true }
+
+// Revalue notes that dynamic values have changed, so that more may suit a waiter.
+func (l *Ledger) Revalue() { l.freed = true }
+
+// Quarantined reports whether the ledger is waiting out leases that it may have lost.
+func (l *Ledger) Quarantined() bool { return l.standing.Quarantine > 0 }
+
 // Drain stops or resumes granting, and returns the batch that records it.
 func (l *Ledger) Drain(drained bool, reason string) uint64 {
 	l.standing.Drained, l.standing.DrainReason = drained, reason
@@ -163,19 +169,18 @@ func (l *Ledger) Override() uint64 {
 
 func (l *Ledger) saveStanding() uint64 {
 	l.freed = true
-	l.standingBatch = l.cfg.Save(store.Record{Table: Table, Key: standingKey, Value: wire.Encode(&l.standing)})
-	return l.standingBatch
+	return l.cfg.Save(store.Record{Table: Table, Key: standingKey, Value: wire.Encode(&l.standing)})
 }
 
 func (l *Ledger) open() bool {
-	return l.Closed == nil && !l.standing.Drained && l.standing.Quarantine == 0 && len(l.entries) < maxEntries
+	return l.closed == nil && !l.standing.Drained && l.standing.Quarantine == 0 && len(l.entries) < maxEntries
 }
 
 // Closures returns the reasons that the ledger grants nothing at all.
 func (l *Ledger) Closures() []*wire.Blocker {
 	var all []*wire.Blocker
-	if l.Closed != nil {
-		all = append(all, &wire.Blocker{Obstacle: l.Closed.Obstacle, Note: l.Closed.Note})
+	if l.closed != nil {
+		all = append(all, &wire.Blocker{Obstacle: l.closed.Obstacle, Note: l.closed.Note})
 	}
 	if l.standing.Drained {
 		all = append(all, &wire.Blocker{Obstacle: wire.Obstacle_OBSTACLE_DRAIN, Note: l.standing.DrainReason})

@@ -107,5 +107,8 @@ func (l *Ledger) Disclose() {
 	}
 }
 
+// Withholds reports whether any vnode may not be offered yet.
+func (l *Ledger) Withholds() bool { return l.withheld != nil }
+
 // Withheld reports whether a vnode may not be offered yet.
 func (l *Ledger) Withheld(vnode int) bool { return l.withheld != nil && l.withheld[vnode] }

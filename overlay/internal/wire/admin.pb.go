@@ -293,6 +293,7 @@ type MainQuery struct {
 	Wait          int64                  `protobuf:"varint,7,opt,name=wait,proto3" json:"wait,omitempty"`
 	Local         bool                   `protobuf:"varint,8,opt,name=local,proto3" json:"local,omitempty"`
 	Verb          MainQuery_Verb         `protobuf:"varint,9,opt,name=verb,proto3,enum=hard.v1.MainQuery_Verb" json:"verb,omitempty"`
+	Compare       uint32                 `protobuf:"varint,10,opt,name=compare,proto3" json:"compare,omitempty"` // the most hosts to weigh against each other
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -390,6 +391,13 @@ func (x *MainQuery) GetVerb() MainQuery_Verb {
 	return MainQuery_VERB_ASK
 }
 
+func (x *MainQuery) GetCompare() uint32 {
+	if x != nil {
+		return x.Compare
+	}
+	return 0
+}
+
 type MainReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Status        Status                 `protobuf:"varint,1,opt,name=status,proto3,enum=hard.v1.Status" json:"status,omitempty"`
@@ -402,7 +410,7 @@ type MainReply struct {
 	Messages      uint32                 `protobuf:"varint,8,opt,name=messages,proto3" json:"messages,omitempty"`
 	Path          []*Step                `protobuf:"bytes,9,rep,name=path,proto3" json:"path,omitempty"`
 	Latency       int64                  `protobuf:"varint,10,opt,name=latency,proto3" json:"latency,omitempty"`
-	LatencySource string                 `protobuf:"bytes,11,opt,name=latency_source,json=latencySource,proto3" json:"latency_source,omitempty"`
+	LatencyBasis  uint32                 `protobuf:"varint,11,opt,name=latency_basis,json=latencyBasis,proto3" json:"latency_basis,omitempty"`
 	Line          uint32                 `protobuf:"varint,12,opt,name=line,proto3" json:"line,omitempty"`
 	Column        uint32                 `protobuf:"varint,13,opt,name=column,proto3" json:"column,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -509,11 +517,11 @@ func (x *MainReply) GetLatency() int64 {
 	return 0
 }
 
-func (x *MainReply) GetLatencySource() string {
+func (x *MainReply) GetLatencyBasis() uint32 {
 	if x != nil {
-		return x.LatencySource
+		return x.LatencyBasis
 	}
-	return ""
+	return 0
 }
 
 func (x *MainReply) GetLine() uint32 {
@@ -1014,7 +1022,7 @@ var File_admin_proto protoreflect.FileDescriptor
 
 const file_admin_proto_rawDesc = "" +
 	"\n" +
-	"\vadmin.proto\x12\ahard.v1\x1a\vlease.proto\x1a\fsearch.proto\"\xbf\x02\n" +
+	"\vadmin.proto\x12\ahard.v1\x1a\vlease.proto\x1a\fsearch.proto\"\xd9\x02\n" +
 	"\tMainQuery\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12!\n" +
 	"\x04mode\x18\x02 \x01(\x0e2\r.hard.v1.ModeR\x04mode\x12\x18\n" +
@@ -1024,11 +1032,13 @@ const file_admin_proto_rawDesc = "" +
 	"\atimeout\x18\x06 \x01(\x03R\atimeout\x12\x12\n" +
 	"\x04wait\x18\a \x01(\x03R\x04wait\x12\x14\n" +
 	"\x05local\x18\b \x01(\bR\x05local\x12+\n" +
-	"\x04verb\x18\t \x01(\x0e2\x17.hard.v1.MainQuery.VerbR\x04verb\"6\n" +
+	"\x04verb\x18\t \x01(\x0e2\x17.hard.v1.MainQuery.VerbR\x04verb\x12\x18\n" +
+	"\acompare\x18\n" +
+	" \x01(\rR\acompare\"6\n" +
 	"\x04Verb\x12\f\n" +
 	"\bVERB_ASK\x10\x00\x12\x0f\n" +
 	"\vVERB_ACCEPT\x10\x01\x12\x0f\n" +
-	"\vVERB_CANCEL\x10\x02\"\xa2\x03\n" +
+	"\vVERB_CANCEL\x10\x02\"\xa0\x03\n" +
 	"\tMainReply\x12'\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x0f.hard.v1.StatusR\x06status\x12\x10\n" +
 	"\x03why\x18\x02 \x01(\tR\x03why\x12\x16\n" +
@@ -1041,8 +1051,8 @@ const file_admin_proto_rawDesc = "" +
 	"\bmessages\x18\b \x01(\rR\bmessages\x12!\n" +
 	"\x04path\x18\t \x03(\v2\r.hard.v1.StepR\x04path\x12\x18\n" +
 	"\alatency\x18\n" +
-	" \x01(\x03R\alatency\x12%\n" +
-	"\x0elatency_source\x18\v \x01(\tR\rlatencySource\x12\x12\n" +
+	" \x01(\x03R\alatency\x12#\n" +
+	"\rlatency_basis\x18\v \x01(\rR\flatencyBasis\x12\x12\n" +
 	"\x04line\x18\f \x01(\rR\x04line\x12\x16\n" +
 	"\x06column\x18\r \x01(\rR\x06column\"\x9a\x01\n" +
 	"\x04Step\x12\x0e\n" +

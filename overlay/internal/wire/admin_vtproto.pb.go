@@ -49,6 +49,11 @@ func (m *MainQuery) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Compare != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Compare))
+		i--
+		dAtA[i] = 0x50
+	}
 	if m.Verb != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Verb))
 		i--
@@ -152,12 +157,10 @@ func (m *MainReply) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x60
 	}
-	if len(m.LatencySource) > 0 {
-		i -= len(m.LatencySource)
-		copy(dAtA[i:], m.LatencySource)
-		i = protohelpers.EncodeVarint(dAtA, i, uint64(len(m.LatencySource)))
+	if m.LatencyBasis != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.LatencyBasis))
 		i--
-		dAtA[i] = 0x5a
+		dAtA[i] = 0x58
 	}
 	if m.Latency != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Latency))
@@ -713,6 +716,9 @@ func (m *MainQuery) SizeVT() (n int) {
 	if m.Verb != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Verb))
 	}
+	if m.Compare != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Compare))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -768,9 +774,8 @@ func (m *MainReply) SizeVT() (n int) {
 	if m.Latency != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Latency))
 	}
-	l = len(m.LatencySource)
-	if l > 0 {
-		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	if m.LatencyBasis != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.LatencyBasis))
 	}
 	if m.Line != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Line))
@@ -1201,6 +1206,25 @@ func (m *MainQuery) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 10:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Compare", wireType)
+			}
+			m.Compare = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Compare |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -1540,10 +1564,10 @@ func (m *MainReply) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 		case 11:
-			if wireType != 2 {
-				return fmt.Errorf("proto: wrong wireType = %d for field LatencySource", wireType)
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field LatencyBasis", wireType)
 			}
-			var stringLen uint64
+			m.LatencyBasis = 0
 			for shift := uint(0); ; shift += 7 {
 				if shift >= 64 {
 					return protohelpers.ErrIntOverflow
@@ -1553,24 +1577,11 @@ func (m *MainReply) UnmarshalVT(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				stringLen |= uint64(b&0x7F) << shift
+				m.LatencyBasis |= uint32(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
 			}
-			intStringLen := int(stringLen)
-			if intStringLen < 0 {
-				return protohelpers.ErrInvalidLength
-			}
-			postIndex := iNdEx + intStringLen
-			if postIndex < 0 {
-				return protohelpers.ErrInvalidLength
-			}
-			if postIndex > l {
-				return io.ErrUnexpectedEOF
-			}
-			m.LatencySource = string(dAtA[iNdEx:postIndex])
-			iNdEx = postIndex
 		case 12:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Line", wireType)

@@ -703,6 +703,7 @@ type Locate struct {
 	Forget        bool                   `protobuf:"varint,3,opt,name=forget,proto3" json:"forget,omitempty"`
 	ReplyTo       string                 `protobuf:"bytes,4,opt,name=reply_to,json=replyTo,proto3" json:"reply_to,omitempty"`
 	Hops          uint32                 `protobuf:"varint,5,opt,name=hops,proto3" json:"hops,omitempty"`
+	Via           []byte                 `protobuf:"bytes,6,opt,name=via,proto3" json:"via,omitempty"` // the key of the member that it is sent to
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -770,6 +771,13 @@ func (x *Locate) GetHops() uint32 {
 		return x.Hops
 	}
 	return 0
+}
+
+func (x *Locate) GetVia() []byte {
+	if x != nil {
+		return x.Via
+	}
+	return nil
 }
 
 type Located struct {
@@ -1182,13 +1190,14 @@ const file_atlas_proto_rawDesc = "" +
 	"\x04Gone\x12!\n" +
 	"\x04tree\x18\x01 \x01(\x0e2\r.hard.v1.TreeR\x04tree\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x18\n" +
-	"\aversion\x18\x03 \x01(\x06R\aversion\"\x84\x01\n" +
+	"\aversion\x18\x03 \x01(\x06R\aversion\"\x96\x01\n" +
 	"\x06Locate\x12!\n" +
 	"\x04tree\x18\x01 \x01(\x0e2\r.hard.v1.TreeR\x04tree\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x16\n" +
 	"\x06forget\x18\x03 \x01(\bR\x06forget\x12\x19\n" +
 	"\breply_to\x18\x04 \x01(\tR\areplyTo\x12\x12\n" +
-	"\x04hops\x18\x05 \x01(\rR\x04hops\"M\n" +
+	"\x04hops\x18\x05 \x01(\rR\x04hops\x12\x10\n" +
+	"\x03via\x18\x06 \x01(\fR\x03via\"M\n" +
 	"\aLocated\x12,\n" +
 	"\blistings\x18\x01 \x03(\v2\x10.hard.v1.ListingR\blistings\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\"I\n" +

@@ -34,6 +34,7 @@ type SubQuery struct {
 	Hold          int64                  `protobuf:"varint,8,opt,name=hold,proto3" json:"hold,omitempty"` // the most portions that one owner holds
 	Round         uint32                 `protobuf:"varint,9,opt,name=round,proto3" json:"round,omitempty"`
 	Settles       bool                   `protobuf:"varint,10,opt,name=settles,proto3" json:"settles,omitempty"` // an owner that can serve the whole request may grant it
+	Piece         uint32                 `protobuf:"fixed32,11,opt,name=piece,proto3" json:"piece,omitempty"`    // as this piece of the lease
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -138,6 +139,13 @@ func (x *SubQuery) GetSettles() bool {
 	return false
 }
 
+func (x *SubQuery) GetPiece() uint32 {
+	if x != nil {
+		return x.Piece
+	}
+	return 0
+}
+
 // Strategy carries a strategy's own message.
 type Strategy struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -209,6 +217,7 @@ type Probe struct {
 	Hops          uint32                 `protobuf:"varint,5,opt,name=hops,proto3" json:"hops,omitempty"`
 	SubQuery      *SubQuery              `protobuf:"bytes,6,opt,name=sub_query,json=subQuery,proto3" json:"sub_query,omitempty"` // absent in a survey
 	Leases        bool                   `protobuf:"varint,7,opt,name=leases,proto3" json:"leases,omitempty"`
+	Refresh       bool                   `protobuf:"varint,8,opt,name=refresh,proto3" json:"refresh,omitempty"` // only an offer for the whole request is wanted
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -288,6 +297,13 @@ func (x *Probe) GetSubQuery() *SubQuery {
 func (x *Probe) GetLeases() bool {
 	if x != nil {
 		return x.Leases
+	}
+	return false
+}
+
+func (x *Probe) GetRefresh() bool {
+	if x != nil {
+		return x.Refresh
 	}
 	return false
 }
@@ -761,7 +777,7 @@ var File_search_proto protoreflect.FileDescriptor
 
 const file_search_proto_rawDesc = "" +
 	"\n" +
-	"\fsearch.proto\x12\ahard.v1\x1a\vatlas.proto\x1a\vlease.proto\"\x8b\x02\n" +
+	"\fsearch.proto\x12\ahard.v1\x1a\vatlas.proto\x1a\vlease.proto\"\xa1\x02\n" +
 	"\bSubQuery\x12\x14\n" +
 	"\x05query\x18\x01 \x01(\x06R\x05query\x12\x16\n" +
 	"\x06search\x18\x02 \x01(\rR\x06search\x12\x12\n" +
@@ -773,11 +789,12 @@ const file_search_proto_rawDesc = "" +
 	"\x04hold\x18\b \x01(\x03R\x04hold\x12\x14\n" +
 	"\x05round\x18\t \x01(\rR\x05round\x12\x18\n" +
 	"\asettles\x18\n" +
-	" \x01(\bR\asettles\"v\n" +
+	" \x01(\bR\asettles\x12\x14\n" +
+	"\x05piece\x18\v \x01(\aR\x05piece\"v\n" +
 	"\bStrategy\x12.\n" +
 	"\tsub_query\x18\x01 \x01(\v2\x11.hard.v1.SubQueryR\bsubQuery\x12&\n" +
 	"\x06offers\x18\x02 \x03(\v2\x0e.hard.v1.OfferR\x06offers\x12\x12\n" +
-	"\x04body\x18\x03 \x01(\fR\x04body\"\xbe\x01\n" +
+	"\x04body\x18\x03 \x01(\fR\x04body\"\xd8\x01\n" +
 	"\x05Probe\x12\x14\n" +
 	"\x05depth\x18\x01 \x01(\rR\x05depth\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x16\n" +
@@ -785,7 +802,8 @@ const file_search_proto_rawDesc = "" +
 	"\breply_to\x18\x04 \x01(\tR\areplyTo\x12\x12\n" +
 	"\x04hops\x18\x05 \x01(\rR\x04hops\x12.\n" +
 	"\tsub_query\x18\x06 \x01(\v2\x11.hard.v1.SubQueryR\bsubQuery\x12\x16\n" +
-	"\x06leases\x18\a \x01(\bR\x06leases\"\x8a\x01\n" +
+	"\x06leases\x18\a \x01(\bR\x06leases\x12\x18\n" +
+	"\arefresh\x18\b \x01(\bR\arefresh\"\x8a\x01\n" +
 	"\bFindings\x12$\n" +
 	"\x05offer\x18\x01 \x01(\v2\x0e.hard.v1.OfferR\x05offer\x12+\n" +
 	"\bbranches\x18\x02 \x03(\v2\x0f.hard.v1.BranchR\bbranches\x12+\n" +

@@ -49,6 +49,12 @@ func (m *SubQuery) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Piece != 0 {
+		i -= 4
+		binary.LittleEndian.PutUint32(dAtA[i:], uint32(m.Piece))
+		i--
+		dAtA[i] = 0x5d
+	}
 	if m.Settles {
 		i--
 		if m.Settles {
@@ -211,6 +217,16 @@ func (m *Probe) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.Refresh {
+		i--
+		if m.Refresh {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x40
 	}
 	if m.Leases {
 		i--
@@ -749,6 +765,9 @@ func (m *SubQuery) SizeVT() (n int) {
 	if m.Settles {
 		n += 2
 	}
+	if m.Piece != 0 {
+		n += 5
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -805,6 +824,9 @@ func (m *Probe) SizeVT() (n int) {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
 	if m.Leases {
+		n += 2
+	}
+	if m.Refresh {
 		n += 2
 	}
 	n += len(m.unknownFields)
@@ -1257,6 +1279,16 @@ func (m *SubQuery) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Settles = bool(v != 0)
+		case 11:
+			if wireType != 5 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Piece", wireType)
+			}
+			m.Piece = 0
+			if (iNdEx + 4) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Piece = uint32(binary.LittleEndian.Uint32(dAtA[iNdEx:]))
+			iNdEx += 4
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -1643,6 +1675,26 @@ func (m *Probe) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Leases = bool(v != 0)
+		case 8:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Refresh", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Refresh = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -1,0 +1,75 @@
+package overlay
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/gohard/go-hard/store"
+)
+
+// A Batch is what a machine wants done. Its slices are valid until the next call
+// to the machine; what they point to is the driver's to keep.
+type Batch struct {
+	// Records are to be written atomically, after those of every earlier batch.
+	// Number is what to give Persisted then. Urgent says that an answer waits for
+	// them, or for the records of an earlier batch.
+	Records []store.Record
+	Number  uint64
+	Urgent  bool
+
+	Frames  []Frame
+	Leases  []Lease  // those that this node holds and that have changed, before any result that depends on them
+	Results []Result // of calls
+	Notices []Notice
+
+	// Wake is when to call Tick, or Never.
+	Wake time.Duration
+}
+
+// A Frame is bytes for another node.
+type Frame struct {
+	To   Addr
+	Data []byte
+
+	// Cause is the request that the frame is for, or zero for upkeep.
+	Cause Call
+
+	// TraceBytes is how much of Data is there only because the request is traced.
+	TraceBytes int
+}
+
+// A Call names something that a machine was asked to do. A request has the same
+// Call on every node that it reaches.
+type Call uint64
+
+// A Result ends a call. Beside Err, at most the field for that sort of call is set.
+type Result struct {
+	Call Call
+	Err  error
+
+	Answer  *Answer       // of Ask and Accept
+	Lease   *Lease        // of Ask and Accept when they reserve, and of Adopt, Renew and Shrink
+	Status  *Status       // of Survey
+	Queries []QueryRecord // of Queries
+}
+
+// An Event is something that a node's operator would want to know.
+type Event uint8
+
+// The events.
+const (
+	Joined      Event = iota + 1 // the overlay has acknowledged this node
+	Refused                      // this node may not be a member; Notice.Err says why
+	Mismatched                   // an address to join belongs to a node that disagrees
+	Quarantined                  // this node may have lost leases, and waits them out
+	Damaged                      // the store lost records
+	Forbidden                    // a sender asked for more than its role allows
+)
+
+// A Notice reports an event.
+type Notice struct {
+	Event Event
+	Level slog.Level
+	Text  string
+	Err   error
+}

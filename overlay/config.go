@@ -1,0 +1,145 @@
+package overlay
+
+import (
+	"errors"
+	"fmt"
+	"time"
+	"unicode"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/query"
+	"github.com/gohard/go-hard/store"
+	"github.com/gohard/go-hard/store/cache"
+)
+
+// Protocol is the version of the frames that machines exchange.
+const Protocol = 1
+
+// The terms of leases.
+const (
+	MinTerm        = 100 * time.Millisecond
+	DefaultTerm    = 30 * time.Second
+	DefaultMaxTerm = time.Hour
+)
+
+// DefaultTimeout is how long a request searches unless it says otherwise.
+const DefaultTimeout = 10 * time.Second
+
+// maxText bounds a name, a user or a note, in bytes.
+const maxText = 255
+
+// Never is later than any time.
+const Never = time.Duration(1<<63 - 1)
+
+// A Time is a reading of a node's two clocks.
+type Time struct {
+	// Mono counts from any moment, never goes back, and runs on while the host is
+	// suspended. All terms and time-outs are measured by it.
+	Mono time.Duration
+
+	// Wall is nanoseconds since 1970, and may jump. It orders requests by age,
+	// dates bookings, and is the floor of fences.
+	Wall int64
+}
+
+// An Addr is where a transport reaches a node.
+type Addr string
+
+// A Peer is another node, or this one.
+type Peer struct {
+	Name string
+	Addr Addr
+}
+
+// Access is what a sender has proved that it may do. Each level includes the
+// ones before it.
+type Access uint8
+
+// The levels of access, which are a transport's roles.
+const (
+	ClientAccess Access = iota + 1
+	MemberAccess
+	OperatorAccess
+)
+
+// Config describes one node to its machine.
+type Config struct {
+	Name    string
+	Addr    Addr
+	Cluster string
+
+	// Client makes a node that offers nothing, stays off the rosters, and asks
+	// through a member. It needs no Host, Schema or Strategy.
+	Client bool
+
+	// Seeking says that the node will be given addresses to join. If its store is
+	// empty, it then grants nothing until it has joined.
+	Seeking bool
+
+	Schema   *codec.Schema // nil is the standard schema
+	Host     *codec.Host   // nil for a member that offers nothing
+	Strategy Strategy
+	Ranker   query.Ranker // nil leaves the choice to the request
+
+	// MaxTerm caps every lease, and must be the same across the cluster. Zero is
+	// DefaultMaxTerm.
+	MaxTerm time.Duration
+
+	// Store is read once, by New. The driver does all the writing. Nil is empty.
+	Store store.Store
+
+	// Cache may be nil, or shared with other machines.
+	Cache *cache.Cache
+
+	// Seed is the source of all randomness, the secrets of leases included. Outside
+	// a simulation it must come from crypto/rand. It must differ for each run.
+	Seed [32]byte
+
+	// MaxFrame is the largest frame that the transport carries, or zero for any.
+	MaxFrame int
+
+	// Distance, if set, returns the one-way latency to an address where that is
+	// known without measuring.
+	Distance func(Addr) (time.Duration, bool)
+
+	// Tracer, if set, is told as spans start and end. Nothing that it does
+	// changes what the machine does.
+	Tracer trace.Tracer
+}
+
+func (c *Config) complete() error {
+	if c.Schema == nil {
+		c.Schema = codec.Standard()
+	}
+	if c.MaxTerm == 0 {
+		c.MaxTerm = DefaultMaxTerm
+	}
+	switch {
+	case c.Name == "":
+		return errors.New("the node needs a name")
+	case c.MaxTerm < MinTerm:
+		return fmt.Errorf("MaxTerm is %v, but must be at least %v", c.MaxTerm, MinTerm)
+	case c.Client && c.Host != nil:
+		return errors.New("a client cannot offer a host")
+	case !c.Client && c.Strategy == nil:
+		return errors.New("a member needs a strategy")
+	case c.MaxFrame != 0 && c.MaxFrame < minFrame:
+		return fmt.Errorf("MaxFrame is %d, but must be at least %d", c.MaxFrame, minFrame)
+	}
+	return errors.Join(checkText("the node's name", c.Name), checkText("the cluster's name", c.Cluster))
+}
+
+// checkText refuses text that would be a burden in every frame, or would garble a log.
+func checkText(what, text string) error {
+	if len(text) > maxText {
+		return fmt.Errorf("%s is %d bytes long; the most is %d", what, len(text), maxText)
+	}
+	for _, r := range text {
+		if unicode.IsControl(r) || r == unicode.ReplacementChar {
+			return fmt.Errorf("%s, %q, has a control character or is not UTF-8", what, text)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,213 @@
+package overlay
+
+import (
+	"iter"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/overlay/internal/wire"
+	"github.com/gohard/go-hard/store"
+)
+
+// An Env is all that an agent knows of the world, and all that it can do to it.
+// It may be used only from inside Strategy.Start and the agent's own methods.
+type Env struct {
+	m       *Machine
+	random  *rand.Rand
+	wake    timer
+	stored  []store.Record
+	unsaved map[string]func() []byte
+	changes Change
+}
+
+// Now returns the time.
+func (e *Env) Now() Time { return e.m.now }
+
+// Rand returns the agent's own source of randomness.
+func (e *Env) Rand() *rand.Rand { return e.random }
+
+// WakeAt asks for a Tick at a Time.Mono, unless an earlier one is due. Each Tick
+// must ask again for the next.
+func (e *Env) WakeAt(at time.Duration) {
+	if !e.wake.running() || at < e.wake.at {
+		e.m.after(&e.wake, at-e.m.now.Mono, func() { e.m.agent.Tick() })
+	}
+}
+
+// Self returns this node.
+func (e *Env) Self() Peer { return e.m.self() }
+
+// Joined reports whether this node is a member of the overlay yet, and still.
+func (e *Env) Joined() bool { return e.m.standing == joined }
+
+// Schema returns the cluster's schema.
+func (e *Env) Schema() *codec.Schema { return e.m.cfg.Schema }
+
+// Host returns what this node offers, or nil. It must not be changed.
+func (e *Env) Host() *codec.Host {
+	if e.m.own == nil {
+		return nil
+	}
+	return e.m.own.host
+}
+
+// Summary returns the summary of Host, or nil.
+func (e *Env) Summary() *codec.Summary { return e.m.summary }
+
+// Supply returns how much is free on this node, by shape of Summary.
+func (e *Env) Supply() []codec.Supply { return e.m.supply() }
+
+// Leases returns how many leases and bookings this node has granted.
+func (e *Env) Leases() int { return e.m.ledger.Len() }
+
+// Distance returns the one-way latency to a node, if it is known.
+func (e *Env) Distance(to Peer) (time.Duration, bool) { return e.m.distance(to.Addr) }
+
+// Measure has the latency to a node measured, so that Distance will know it.
+func (e *Env) Measure(to Peer) { e.m.ping(to, scope{}, func(time.Duration, bool) {}) }
+
+// Send sends a message to the agent on a node, which may be this one.
+func (e *Env) Send(to Peer, msg Message) {
+	s := &wire.Strategy{SubQuery: msg.SubQuery.msg, Body: msg.Body}
+	for _, o := range msg.Offers {
+		if o.msg != nil {
+			s.Offers = append(s.Offers, o.msg)
+		}
+	}
+	e.m.post(route{addr: to.Addr}, msg.SubQuery.in, &wire.Frame{Body: &wire.Frame_Strategy{Strategy: s}}, !msg.Aside)
+}
+
+func (m *Machine) onStrategy(l letter, s *wire.Strategy) {
+	msg := Message{Body: s.GetBody()}
+	if s.GetSubQuery() != nil {
+		var err error
+		if msg.SubQuery, err = m.openSubQuery(s.SubQuery, scopeOf(l.Frame)); err != nil {
+			return
+		}
+	}
+	for _, o := range s.GetOffers() {
+		msg.Offers = append(msg.Offers, Offer{o})
+	}
+	m.agent.Receive(l.sender(), msg)
+}
+
+// Count returns how many portions this node could offer now, up to most. It holds
+// nothing.
+func (e *Env) Count(sq SubQuery, most int64) int64 { return e.m.count(sq, most) }
+
+// Offer returns this node's answer to a sub-query. If the request is to reserve, it
+// also holds up to so many portions, for a few seconds. It returns false if nothing
+// here could ever contribute. An offer of no portions is still worth delivering: it
+// tells a busy cluster from one that could never serve the request.
+func (e *Env) Offer(sq SubQuery, portions int64) (Offer, bool) {
+	o := e.m.offerPart(sq, portions)
+	return Offer{o}, o != nil
+}
+
+// Settle grants the whole request on this node and tells its origin, if the request
+// allows that and fits here. That saves a round trip. If it reports true, the search
+// needs nothing more from this node, and will be cancelled. An agent should call it
+// only where no other branch of the search is under way, since a second grant is waste.
+func (e *Env) Settle(sq SubQuery) bool {
+	return sq.msg.Settles && e.m.settle(sq.whole, askerOf(sq.msg), sq.msg.Piece, sq.Origin(), sq.in)
+}
+
+// Deliver gives an offer to its request. It must be called at the origin, and should
+// be even after the search has ended, so that what the offer holds is given back.
+func (e *Env) Deliver(id SearchID, o Offer) {
+	if o.msg != nil {
+		e.m.takeOffer(o.msg, e.m.searchOf(id))
+	}
+}
+
+// Finish ends a search at its origin. Silent names any nodes that did not answer.
+func (e *Env) Finish(id SearchID, ending Ending, silent ...string) {
+	e.m.endSearch(e.m.searchOf(id), ending, silent)
+}
+
+// Sweep takes over a search at its origin, and does it the sure way: it asks every
+// owner that the rosters' summaries do not rule out, most promising first, without
+// holding. It delivers their offers, shows each to seen, which may be nil, and
+// finishes the search.
+func (e *Env) Sweep(id SearchID, seen func(Offer)) {
+	if s := e.m.searchOf(id); s != nil && s.running && s.walk == nil {
+		e.m.sweep(s, seen)
+	}
+}
+
+// Hop records a step of a search, and returns the sub-query to go on with.
+func (e *Env) Hop(sq SubQuery, h Hop) SubQuery {
+	if !sq.Traced() {
+		return sq
+	}
+	name := map[codec.Tier]string{codec.TierSuper: "anycast", codec.TierAggregate: "table", codec.TierLeaf: "ring"}[h.Tier]
+	s := e.m.begin(sq.in, name)
+	s.text("layer", h.Tier.String())
+	s.text("event", h.Event)
+	s.text("vnode", h.Vnode)
+	s.text("role", e.m.role().String())
+	s.text("to", h.To)
+	s.text("why", h.Why)
+	if h.Found > 0 {
+		s.number("found", h.Found)
+	}
+	s.end()
+	sq.in = s.within(sq.in)
+	return sq
+}
+
+// Stored yields what this strategy had saved when the node last stopped. It works
+// only inside Strategy.Start. Records may be missing, but never altered.
+func (e *Env) Stored() iter.Seq2[string, []byte] {
+	return func(yield func(string, []byte) bool) {
+		for _, r := range e.stored {
+			if key, ok := strings.CutPrefix(r.Key, e.keyPrefix()); ok && !yield(key, r.Value) {
+				return
+			}
+		}
+	}
+}
+
+// Save has a record written within a few seconds, or when the node stops. Value is
+// called then, once however often the key was saved, and returns nil to delete it.
+// A key may have up to 512 bytes. The strategy must bound how many it keeps.
+func (e *Env) Save(key string, value func() []byte) {
+	if e.unsaved == nil {
+		e.unsaved = map[string]func() []byte{}
+	}
+	e.unsaved[key] = value
+	e.m.saveLater()
+}
+
+func (e *Env) keyPrefix() string { return e.m.cfg.Strategy.Name() + "/" }
+
+func (e *Env) flush() {
+	unsaved := e.unsaved
+	e.unsaved = nil
+	for _, key := range slices.Sorted(maps.Keys(unsaved)) {
+		r := store.Record{Table: strategyTable, Key: e.keyPrefix() + key, Value: unsaved[key]()}
+		if len(r.Key) <= store.MaxKey && len(r.Value) <= store.MaxValue {
+			e.m.save(r)
+		}
+	}
+}
+
+// changed tells the agent of a change, once for all that come before the next flush.
+func (m *Machine) changed(what Change) {
+	e := m.env
+	if e == nil {
+		return
+	}
+	if e.changes == 0 {
+		m.soon(func() {
+			what := e.changes
+			e.changes = 0
+			m.agent.Changed(what)
+		})
+	}
+	e.changes |= what
+}

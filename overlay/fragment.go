@@ -1,0 +1,84 @@
+package overlay
+
+import (
+	"bytes"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/gohard/go-hard/overlay/internal/wire"
+)
+
+const (
+	minFrame = 256
+	// fragmentOverhead is more than a fragment's frame adds to its data.
+	fragmentOverhead = 48
+	// maxAssembled bounds the bytes of all the frames that are being put together.
+	maxAssembled  = 64 << 20
+	maxFragments  = 1 << 16
+	maxAssemblies = 64
+	assemblyTerm  = 10 * time.Second
+)
+
+// An assembly is a large frame of which some fragments have come.
+type assembly struct {
+	from    route
+	id      uint64
+	pieces  [][]byte
+	missing int
+	size    int
+	began   time.Duration
+}
+
+// transmit puts a frame in the batch, cut up if the transport needs that.
+func (m *Machine) transmit(to Addr, cause Call, f *wire.Frame) {
+	data := wire.Encode(f)
+	if m.cfg.MaxFrame == 0 || len(data) <= m.cfg.MaxFrame {
+		out := Frame{To: to, Data: data, Cause: cause}
+		if f.Trace != nil {
+			out.TraceBytes = 1 + protowire.SizeBytes(f.Trace.SizeVT())
+		}
+		m.batch.Frames = append(m.batch.Frames, out)
+		return
+	}
+	size := m.cfg.MaxFrame - fragmentOverhead
+	piece := &wire.Fragment{Id: m.random.Uint64(), Count: uint32((len(data) + size - 1) / size)}
+	for piece.Data = range slices.Chunk(data, size) {
+		cut := wire.Encode(&wire.Frame{Cluster: m.cluster, Body: &wire.Frame_Fragment{Fragment: piece}})
+		m.batch.Frames = append(m.batch.Frames, Frame{To: to, Data: cut, Cause: cause})
+		piece.Index++
+	}
+}
+
+func (m *Machine) onFragment(l letter, f *wire.Fragment) {
+	if f.GetIndex() >= f.GetCount() || f.Count < 2 || f.Count > maxFragments || len(f.Data) == 0 {
+		return
+	}
+	m.assemblies = slices.DeleteFunc(m.assemblies, func(a *assembly) bool { return m.now.Mono-a.began > assemblyTerm })
+	at := slices.IndexFunc(m.assemblies, func(a *assembly) bool { return a.id == f.Id && a.from == l.from })
+	if at < 0 {
+		at = len(m.assemblies)
+		m.assemblies = append(m.assemblies, &assembly{
+			from: l.from, id: f.Id, pieces: make([][]byte, f.Count), missing: int(f.Count), began: m.now.Mono,
+		})
+	}
+	a := m.assemblies[at]
+	if int(f.Count) == len(a.pieces) && a.pieces[f.Index] == nil {
+		a.pieces[f.Index] = f.Data
+		a.missing--
+		a.size += len(f.Data)
+	}
+	if a.missing == 0 {
+		m.assemblies = slices.Delete(m.assemblies, at, at+1)
+		m.open(l.from, l.access, bytes.Join(a.pieces, nil))
+		return
+	}
+	total := 0
+	for _, a := range m.assemblies {
+		total += a.size
+	}
+	if total > maxAssembled || len(m.assemblies) > maxAssemblies {
+		m.assemblies = slices.Delete(m.assemblies, 0, 1)
+	}
+}

@@ -1,0 +1,144 @@
+package overlay
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/gohard/go-hard/overlay/internal/wire"
+	"github.com/gohard/go-hard/query"
+	"github.com/gohard/go-hard/store"
+)
+
+// MaxHistory is how many finished requests an origin remembers.
+const MaxHistory = 256
+
+// maxRecordedRequest bounds the bytes of a request that its record keeps.
+const maxRecordedRequest = 4 << 10
+
+// A QueryRecord says how a finished request went.
+type QueryRecord struct {
+	ID       Call
+	Mode     Mode
+	Request  string
+	User     string
+	Status   string // ok, busy, unsatisfiable, incomplete or cancelled
+	Why      string
+	Began    time.Time
+	Took     time.Duration
+	Phases   []Phase // those that it spent any time in
+	Messages int
+	Owners   int // that made offers
+	Lease    LeaseID
+	TraceID  trace.TraceID
+}
+
+// A Phase is the time that a request spent on one thing.
+type Phase struct {
+	Name string // joining, searching, measuring, holding, offered, granting or waiting
+	Took time.Duration
+}
+
+// String returns the call in hex.
+func (c Call) String() string { return fmt.Sprintf("%016x", uint64(c)) }
+
+// history is the finished part of the query registry.
+type history struct {
+	entries []*finished // oldest first
+	serial  uint64
+}
+
+type finished struct {
+	*wire.QueryRecord
+	saved bool
+
+	// What it takes to undo a grant that an owner made unasked, and too late.
+	secret []byte
+	piece  uint32
+	winner string
+}
+
+func (m *Machine) record(r *request, reply *wire.MainReply) {
+	h := &m.history
+	h.serial++
+	record := &wire.QueryRecord{
+		Id: r.Id, Serial: h.serial, Mode: r.Mode, User: r.Terms.User, Status: reply.Status, Why: reply.Why,
+		Began: uint64(r.began.Wall), Messages: reply.Messages, Owners: uint32(max(len(r.owners), len(reply.Owners))),
+		Phases: make([]int64, phases),
+	}
+	for p, took := range r.spent {
+		record.Phases[p] = int64(took)
+	}
+	if len(r.Request) <= maxRecordedRequest {
+		record.Request = r.Request
+	}
+	if reply.Status == wire.Status_STATUS_OK && r.Mode == wire.Mode_MODE_RESERVE {
+		record.Lease = r.Terms.Lease
+	}
+	if r.in.sampled {
+		record.TraceId = slices.Clone(r.in.traceID[:])
+	}
+	h.entries = append(h.entries[max(0, len(h.entries)+1-MaxHistory):], &finished{QueryRecord: record, secret: r.Secret, piece: r.piece, winner: r.winner})
+	m.saveLater()
+}
+
+// abortStray undoes a grant for a request that ended without it. If the request is
+// forgotten, the grant is left to run out.
+func (m *Machine) abortStray(id Call, g *wire.Granted) {
+	for _, f := range slices.Backward(m.history.entries) {
+		if Call(f.Id) == id && f.piece == g.Pieces[0].Id && f.secret != nil && f.winner != g.Owner.GetName() {
+			m.abortPiece(peerOf(g.Owner), f.secret, f.piece, func(error) {})
+			return
+		}
+	}
+}
+
+func (m *Machine) saveHistory() {
+	for _, f := range m.history.entries {
+		if !f.saved {
+			f.saved = true
+			key := binary.BigEndian.AppendUint16(nil, uint16(f.Serial%MaxHistory))
+			m.save(store.Record{Table: queriesTable, Key: string(key), Value: wire.Encode(f.QueryRecord)})
+		}
+	}
+}
+
+func (h *history) restore(b []byte) {
+	record := &wire.QueryRecord{}
+	if record.UnmarshalVT(b) != nil || len(h.entries) == MaxHistory {
+		return
+	}
+	at, _ := slices.BinarySearchFunc(h.entries, record.Serial, func(f *finished, serial uint64) int { return cmp.Compare(f.Serial, serial) })
+	h.entries, h.serial = slices.Insert(h.entries, at, &finished{QueryRecord: record, saved: true}), max(h.serial, record.Serial)
+}
+
+func (h *history) wire() *wire.History {
+	all := &wire.History{}
+	for _, f := range slices.Backward(h.entries) {
+		all.Queries = append(all.Queries, f.QueryRecord)
+	}
+	return all
+}
+
+func queryRecordOf(w *wire.QueryRecord) QueryRecord {
+	record := QueryRecord{
+		ID: Call(w.Id), Mode: Mode(w.Mode), User: w.User, Status: statusWord(w.Status), Why: w.Why,
+		Began: time.Unix(0, int64(w.Began)), Messages: int(w.Messages), Owners: int(w.Owners), Lease: leaseIDOf(w.Lease),
+	}
+	copy(record.TraceID[:], w.TraceId)
+	var request query.Request
+	if request.UnmarshalBinary(w.Request) == nil {
+		record.Request = request.String()
+	}
+	names := [phases]string{"joining", "searching", "measuring", "holding", "offered", "granting", "waiting"}
+	for p, took := range w.Phases {
+		if record.Took += time.Duration(took); took > 0 && p < len(names) {
+			record.Phases = append(record.Phases, Phase{names[p], time.Duration(took)})
+		}
+	}
+	return record
+}

@@ -1,0 +1,311 @@
+package overlay
+
+// This file is a holder's side of a lease: it keeps the lease alive, and knows until
+// when it may be used. It talks to the owners directly, so it needs no head or origin.
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gohard/go-hard/overlay/internal/ledger"
+	"github.com/gohard/go-hard/overlay/internal/wire"
+)
+
+// driftShare is the share of a term, as a divisor, that a holder gives up, so that
+// its lease ends first even if its clock is 1% slow and the owner's 1% fast (rule 4).
+const driftShare = 50
+
+const (
+	renewalsPerTerm = 3
+	// A booking is looked at this often, in case the wall clock has jumped, and tried
+	// this often once it is due.
+	bookingWatch = time.Minute
+	bookingRetry = 250 * time.Millisecond
+)
+
+// A lien is a lease that this node holds.
+type lien struct {
+	id       LeaseID
+	secret   []byte
+	holder   uint64        // this process, or zero if it keeps no share
+	term     time.Duration // zero until an owner has said what it is
+	stakes   []*stake
+	expiry   timer
+	state    Lease
+	reshaped bool // its pieces have changed since state was made
+}
+
+// A stake is the part of a lease that one owner has.
+type stake struct {
+	owner   Peer
+	pieces  []*piece
+	timer   timer
+	renewal *errand
+}
+
+type piece struct {
+	id        uint32
+	revision  uint32
+	start     int64
+	deadline  time.Duration // zero until it has begun
+	resources []Resource
+	given     []string // the ids of resources that it has given back, whatever the owner has heard
+}
+
+func (h *lien) pieces(yield func(*stake, *piece) bool) {
+	for _, s := range h.stakes {
+		for _, p := range s.pieces {
+			if !yield(s, p) {
+				return
+			}
+		}
+	}
+}
+
+func (h *lien) begun() bool { return h.state.Deadline > 0 }
+
+func (h *lien) stakeOf(owner Peer) *stake {
+	for _, s := range h.stakes {
+		if s.owner.Name == owner.Name {
+			return s
+		}
+	}
+	s := &stake{owner: owner}
+	h.stakes = append(h.stakes, s)
+	return s
+}
+
+func (s *stake) pieceOf(id uint32) *piece {
+	for _, p := range s.pieces {
+		if p.id == id {
+			return p
+		}
+	}
+	return nil
+}
+
+func (s *stake) ids() []uint32 {
+	ids := make([]uint32, len(s.pieces))
+	for i, p := range s.pieces {
+		ids[i] = p.id
+	}
+	return ids
+}
+
+// takeLease begins holding what a request was granted, by grants sent no earlier
+// than the time given, and ends the request's call.
+func (m *Machine) takeLease(p *pending, answer *Answer, grants []*wire.Granted, sent time.Duration) {
+	h := &lien{id: LeaseID(ledger.IDOf(p.secret)), secret: p.secret}
+	if !p.ask.Detached {
+		h.holder = m.boot
+	}
+	for _, g := range grants {
+		s := h.stakeOf(peerOf(g.Owner))
+		for _, granted := range g.Pieces {
+			s.pieces = append(s.pieces, &piece{id: granted.Id})
+		}
+		m.apply(h, s, g, sent)
+	}
+	done := func(err error) {
+		if err == nil && p.ask.Grow != (LeaseID{}) && m.liens[h.id] == nil {
+			err = fmt.Errorf("lease %v ended before it could grow", h.id)
+		}
+		if err != nil {
+			for s, piece := range h.pieces {
+				m.abortPiece(s.owner, h.secret, piece.id, func(error) {})
+			}
+			m.finish(Result{Call: p.call, Err: err})
+			return
+		}
+		answer.Resources = h.snapshot().Resources
+		m.finish(Result{Call: p.call, Answer: answer, Lease: m.keep(h, sent)})
+	}
+	if p.ask.Start > m.now.Wall || m.now.Mono-sent < h.term/2 {
+		done(nil)
+		return
+	}
+	// The grants were too long in coming to be sure of, so ask again.
+	sent = m.now.Mono
+	m.renewAll(h, 0, func(err error) {
+		if err != nil {
+			err = &Refusal{Reason: ErrIncomplete, Why: "the lease could not be confirmed: " + err.Error(), Cost: answer.Cost}
+		}
+		done(err)
+	})
+}
+
+// keep starts renewing a lease, merged with any part of it that is held already, and
+// returns its state. A detached lease is left to run out.
+func (m *Machine) keep(h *lien, renewed time.Duration) *Lease {
+	if h.holder == 0 {
+		return h.snapshot()
+	}
+	whole := m.liens[h.id]
+	if whole == nil {
+		m.liens[h.id], whole = h, h
+	}
+	for _, s := range h.stakes {
+		own := whole.stakeOf(s.owner)
+		for _, p := range s.pieces {
+			if own.pieceOf(p.id) == nil {
+				own.pieces, whole.reshaped = append(own.pieces, p), true
+			}
+		}
+		if !own.timer.running() || own.timer.at > renewed+whole.term/renewalsPerTerm {
+			m.renewLater(whole, own, renewed)
+		}
+	}
+	return m.publish(whole)
+}
+
+// apply takes an owner's acknowledgement of a frame sent no earlier than the time given.
+func (m *Machine) apply(h *lien, s *stake, g *wire.Granted, sent time.Duration) {
+	for _, acked := range g.Pieces {
+		p := s.pieceOf(acked.Id)
+		if p == nil {
+			continue
+		}
+		if h.term == 0 {
+			h.term = time.Duration(acked.Asked)
+		}
+		if acked.Revision > p.revision {
+			p.revision, p.resources, h.reshaped = acked.Revision, m.appendResources(nil, g, acked), true
+			p.resources = slices.DeleteFunc(p.resources, func(r Resource) bool { return slices.Contains(p.given, r.ID) })
+		}
+		p.start = int64(acked.Start)
+		if acked.Booked || acked.Term <= 0 {
+			continue
+		}
+		if len(p.resources) > 0 && p.resources[0].Fence < acked.Fence { // a booking has begun
+			p.resources, h.reshaped = slices.Clone(p.resources), true
+			for i := range p.resources {
+				p.resources[i].Fence = acked.Fence
+			}
+		}
+		term := time.Duration(acked.Term)
+		p.deadline = max(p.deadline, sent+term-term/driftShare)
+	}
+}
+
+// snapshot brings the lease's state up to date.
+func (h *lien) snapshot() *Lease {
+	state := &h.state
+	state.ID, state.Deadline = h.id, Never
+	for _, p := range h.pieces {
+		state.Deadline, state.Start = min(state.Deadline, p.deadline), max(state.Start, p.start)
+	}
+	if h.reshaped || state.handle == nil {
+		state.Resources, state.handle, h.reshaped = nil, &wire.Handle{Secret: h.secret}, false
+		for _, s := range h.stakes {
+			state.handle.Stakes = append(state.handle.Stakes, &wire.Stake{Owner: s.owner.wire(), Pieces: s.ids()})
+			for _, p := range s.pieces {
+				state.Resources = append(state.Resources, p.resources...)
+			}
+		}
+		sortResources(state.Resources)
+	}
+	copied := *state
+	return &copied
+}
+
+// publish tells the driver of a lease's state, and has the lease end at its deadline.
+func (m *Machine) publish(h *lien) *Lease {
+	state := h.snapshot()
+	m.batch.Leases = append(m.batch.Leases, *state)
+	var first *stake
+	deadline := Never
+	for s, p := range h.pieces {
+		if p.deadline > 0 && p.deadline < deadline {
+			first, deadline = s, p.deadline
+		}
+	}
+	if first != nil {
+		m.after(&h.expiry, deadline-m.now.Mono, func() {
+			m.drop(h, fmt.Errorf("%w: %s did not renew it in time, or its resources are booked", ErrLost, first.owner.Name))
+		})
+	}
+	return state
+}
+
+// drop stops holding a lease. Its owners are not told.
+func (m *Machine) drop(h *lien, why error) {
+	if m.liens[h.id] != h {
+		return
+	}
+	delete(m.liens, h.id)
+	m.stop(&h.expiry)
+	for _, s := range h.stakes {
+		m.stop(&s.timer)
+		m.abandon(s.renewal)
+	}
+	h.state.Deadline, h.state.Err = 0, why
+	m.batch.Leases = append(m.batch.Leases, h.state)
+}
+
+// renewLater sets the time of a stake's next renewal.
+func (m *Machine) renewLater(h *lien, s *stake, renewed time.Duration) {
+	wait := renewed + h.term/renewalsPerTerm - m.now.Mono
+	if at := slices.IndexFunc(s.pieces, func(p *piece) bool { return p.deadline == 0 }); at >= 0 {
+		if wait = min(time.Duration(s.pieces[at].start-m.now.Wall), bookingWatch); wait <= 0 {
+			wait = min(bookingRetry, h.term/renewalsPerTerm)
+		}
+	}
+	m.after(&s.timer, wait, func() {
+		m.abandon(s.renewal)
+		s.renewal = m.renew(h, s, h.term, max(h.term, callPatience), func(sent time.Duration, err error) {
+			switch {
+			case err == nil:
+				m.renewLater(h, s, sent)
+				m.publish(h)
+			case isLost(err) || h.state.Start > 0 && !h.begun() && m.now.Wall > h.state.Start+int64(h.term):
+				m.drop(h, asLost(err))
+			default:
+				m.renewLater(h, s, m.now.Mono)
+			}
+		})
+	})
+}
+
+// renew asks one owner to extend its stake, and reports when the frame that it
+// acknowledged was sent.
+func (m *Machine) renew(h *lien, s *stake, term, patience time.Duration, done func(time.Duration, error)) *errand {
+	msg := &wire.Renew{Secret: h.secret, Holder: h.holder, Term: int64(term)}
+	for _, p := range s.pieces {
+		msg.Pieces = append(msg.Pieces, &wire.Piece{Id: p.id, Revision: p.revision})
+	}
+	return m.callOwner(h, s, patience, func() *wire.Frame { return &wire.Frame{Body: &wire.Frame_Renew{Renew: msg}} }, done)
+}
+
+// callOwner makes a call that an owner answers with Granted.
+func (m *Machine) callOwner(h *lien, s *stake, patience time.Duration, frame func() *wire.Frame, done func(time.Duration, error)) *errand {
+	e := &errand{to: s.owner, frame: frame, patience: patience, roams: true, maxGap: min(max(patience/30, minRetry), 2*time.Second)}
+	e.failed = func() { done(0, silence(s.owner)) }
+	e.answered = func(l letter) bool {
+		g := l.GetGranted()
+		switch {
+		case g == nil:
+			return false
+		case g.Lost != "":
+			done(0, fmt.Errorf("%w: %s says that %s", ErrLost, s.owner.Name, g.Lost))
+		default:
+			if addr := Addr(g.Owner.GetAddr()); addr != s.owner.Addr {
+				s.owner.Addr, h.reshaped = addr, true
+			}
+			m.apply(h, s, g, e.sent(l))
+			done(e.sent(l), nil)
+		}
+		return true
+	}
+	return m.run(e)
+}
+
+// renewAll renews every stake of a lease, once.
+func (m *Machine) renewAll(h *lien, term time.Duration, done func(error)) {
+	all := gathering(done)
+	for _, s := range h.stakes {
+		end := all.add()
+		m.renew(h, s, term, ownerPatience, func(_ time.Duration, err error) { end(err) })
+	}
+	all.end(nil)
+}

@@ -1,0 +1,105 @@
+package overlay
+
+import (
+	"encoding/base64"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/overlay/internal/ledger"
+	"github.com/gohard/go-hard/overlay/internal/wire"
+)
+
+// A LeaseID is a lease's public name. It gives no power over the lease.
+type LeaseID [ledger.IDSize]byte
+
+func leaseIDOf(b []byte) (id LeaseID) {
+	copy(id[:], b)
+	return id
+}
+
+// ParseLeaseID reads what String wrote.
+func ParseLeaseID(text string) (LeaseID, error) {
+	b, err := hex.DecodeString(strings.TrimSpace(text))
+	if err != nil || len(b) != ledger.IDSize {
+		return LeaseID{}, &codec.InputError{Message: fmt.Sprintf("a lease's id is %d hex digits", 2*ledger.IDSize)}
+	}
+	return LeaseID(b), nil
+}
+
+// String returns the id in hex, or "" for the zero id.
+func (id LeaseID) String() string {
+	if id == (LeaseID{}) {
+		return ""
+	}
+	return hex.EncodeToString(id[:])
+}
+
+// MarshalText returns String.
+func (id LeaseID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
+
+// A Handle is all that it takes to renew or release a lease, from any node. It is a
+// secret: keep it out of logs. A lease has a new one after it grows.
+type Handle string
+
+const (
+	handlePrefix = "hard1."
+	maxHandle    = 16 << 20
+	checkSize    = 4
+)
+
+func handleOf(h *wire.Handle) Handle {
+	b := wire.Encode(h)
+	b = binary.BigEndian.AppendUint32(b, uint32(xxhash.Sum64(b)))
+	return Handle(handlePrefix + base64.RawURLEncoding.EncodeToString(b))
+}
+
+func (h Handle) open() (*wire.Handle, error) {
+	text, ok := strings.CutPrefix(strings.TrimSpace(string(h)), handlePrefix)
+	if !ok || len(text) > maxHandle {
+		return nil, &codec.InputError{Message: "that is not a lease's handle, which starts with " + handlePrefix}
+	}
+	b, err := base64.RawURLEncoding.DecodeString(text)
+	body, opened := b[:max(0, len(b)-checkSize)], &wire.Handle{}
+	if err != nil || len(b) < checkSize || binary.BigEndian.Uint32(b[len(body):]) != uint32(xxhash.Sum64(body)) ||
+		opened.UnmarshalVT(body) != nil || len(opened.Secret) != ledger.SecretSize {
+		return nil, &codec.InputError{Message: "the lease's handle has been cut short or altered"}
+	}
+	return opened, nil
+}
+
+// ID returns the public id of the handle's lease.
+func (h Handle) ID() (LeaseID, error) {
+	opened, err := h.open()
+	if err != nil {
+		return LeaseID{}, err
+	}
+	return LeaseID(ledger.IDOf(opened.Secret)), nil
+}
+
+// A Lease is the state of a lease, as its holder knows it at one moment. It is
+// immutable.
+type Lease struct {
+	ID        LeaseID
+	Resources []Resource
+
+	// Deadline is the Time.Mono until which the holder may use the resources. It is
+	// zero for a booking that has not begun, and for a lease that has ended.
+	Deadline time.Duration
+
+	// Start is the Time.Wall of a booking, and otherwise zero.
+	Start int64
+
+	// Err says why the lease has ended, and is nil until then.
+	Err error
+
+	handle *wire.Handle
+}
+
+// Handle returns the lease's secret handle.
+func (l *Lease) Handle() Handle { return handleOf(l.handle) }

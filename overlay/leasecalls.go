@@ -1,0 +1,206 @@
+package overlay
+
+// This file is what a caller can do with a lease.
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/overlay/internal/ledger"
+	"github.com/gohard/go-hard/overlay/internal/wire"
+)
+
+// ownerPatience is how long a caller waits for an owner, which may have moved.
+const ownerPatience = 5 * time.Second
+
+func isLost(err error) bool { return errors.Is(err, ErrLost) }
+
+func asLost(err error) error {
+	if isLost(err) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrLost, err)
+}
+
+func lienOf(handle *wire.Handle, holder uint64) *lien {
+	h := &lien{id: LeaseID(ledger.IDOf(handle.Secret)), secret: handle.Secret, holder: holder}
+	for _, w := range handle.Stakes {
+		s := h.stakeOf(peerOf(w.Owner))
+		for _, id := range w.Pieces {
+			s.pieces = append(s.pieces, &piece{id: id})
+		}
+	}
+	return h
+}
+
+// withHandle starts a call on the lease that a handle names.
+func (m *Machine) withHandle(now Time, handle Handle, holder uint64, do func(Call, *lien)) Call {
+	m.advance(now)
+	call := Call(m.newID())
+	if opened, err := handle.open(); err != nil {
+		m.finish(Result{Call: call, Err: err})
+	} else {
+		do(call, lienOf(opened, holder))
+	}
+	return call
+}
+
+// Adopt makes this node a holder of a lease, beside any others. Its Result has the Lease.
+func (m *Machine) Adopt(now Time, handle Handle) Call {
+	return m.withHandle(now, handle, m.boot, func(call Call, h *lien) { m.confirm(call, h, 0) })
+}
+
+// Renew extends a lease once, without holding it. A term of zero is the one that the
+// lease was made with. Its Result has the Lease.
+func (m *Machine) Renew(now Time, handle Handle, term time.Duration) Call {
+	return m.withHandle(now, handle, 0, func(call Call, h *lien) {
+		if term != 0 && term < MinTerm {
+			m.finish(Result{Call: call, Err: &codec.InputError{Message: fmt.Sprintf("the term is %v, but must be at least %v", term, MinTerm)}})
+			return
+		}
+		m.confirm(call, h, term)
+	})
+}
+
+func (m *Machine) confirm(call Call, h *lien, term time.Duration) {
+	began := m.now.Mono
+	m.renewAll(h, term, func(err error) {
+		if deadline := h.snapshot().Deadline; err == nil && deadline > 0 && deadline <= m.now.Mono {
+			err = fmt.Errorf("%w: its owners took longer than its term to answer", ErrLost)
+		}
+		if err != nil {
+			m.finish(Result{Call: call, Err: err})
+			return
+		}
+		m.finish(Result{Call: call, Lease: m.keep(h, began)})
+	})
+}
+
+// Release ends this node's share of a lease, whether or not it holds it, and stops
+// all renewals. If the Result is an error, the lease runs out its term at the owners
+// that did not answer.
+func (m *Machine) Release(now Time, handle Handle) Call {
+	return m.withHandle(now, handle, m.boot, func(call Call, h *lien) { m.letGo(call, h, wire.Release_MANNER_RELEASE, ErrReleased) })
+}
+
+// ReleaseLease is Release, for a lease whose state the caller has.
+func (m *Machine) ReleaseLease(now Time, l *Lease) Call {
+	return m.withLease(now, l, wire.Release_MANNER_RELEASE, ErrReleased)
+}
+
+// Detach ends this node's share of a lease, which runs out its term unless another
+// process renews or adopts it.
+func (m *Machine) Detach(now Time, l *Lease) Call {
+	return m.withLease(now, l, wire.Release_MANNER_DETACH, ErrDetached)
+}
+
+func (m *Machine) withLease(now Time, l *Lease, manner wire.Release_Manner, why error) Call {
+	m.advance(now)
+	call, h := Call(m.newID()), m.liens[l.ID]
+	if h == nil {
+		h = lienOf(l.handle, m.boot)
+	}
+	m.letGo(call, h, manner, why)
+	return call
+}
+
+func (m *Machine) letGo(call Call, h *lien, manner wire.Release_Manner, why error) {
+	if held := m.liens[h.id]; held != nil {
+		m.drop(held, why)
+		for s, p := range h.pieces { // the handle may be older or newer than what is held
+			if own := held.stakeOf(s.owner); own.pieceOf(p.id) == nil {
+				own.pieces = append(own.pieces, p)
+			}
+		}
+		h = held
+	}
+	all := gathering(func(err error) { m.finish(Result{Call: call, Err: err}) })
+	for _, s := range h.stakes {
+		msg := &wire.Release{Secret: h.secret, Holder: m.boot, Pieces: s.ids(), Manner: manner}
+		m.order(s.owner, ownerPatience, func() *wire.Frame { return &wire.Frame{Body: &wire.Frame_Release{Release: msg}} }, all.add())
+	}
+	all.end(nil)
+}
+
+// Shrink gives back the resources of a held lease that have certain ids. They are no
+// longer the holder's from the moment of the call. Its Result has the Lease.
+func (m *Machine) Shrink(now Time, lease LeaseID, ids []string) Call {
+	m.advance(now)
+	call, h := Call(m.newID()), m.liens[lease]
+	if err := checkShrink(h, lease, ids); err != nil {
+		m.finish(Result{Call: call, Err: err})
+		return call
+	}
+	all := gathering(func(err error) {
+		if isLost(err) {
+			m.drop(h, err)
+		}
+		if m.liens[lease] != h {
+			m.finish(Result{Call: call, Err: h.state.Err})
+			return
+		}
+		m.shed(h)
+		m.finish(Result{Call: call, Lease: m.publish(h), Err: err})
+	})
+	for _, s := range h.stakes {
+		if msg := h.giveBack(s, ids); len(msg.Pieces) > 0 {
+			end := all.add()
+			frame := func() *wire.Frame { return &wire.Frame{Body: &wire.Frame_Shrink{Shrink: msg}} }
+			m.callOwner(h, s, ownerPatience, frame, func(_ time.Duration, err error) { end(err) })
+		}
+	}
+	m.publish(h)
+	all.end(nil)
+	return call
+}
+
+func checkShrink(h *lien, lease LeaseID, ids []string) error {
+	if h == nil {
+		return fmt.Errorf("lease %v cannot shrink: it has ended", lease)
+	}
+	for _, id := range ids {
+		if !slices.ContainsFunc(h.state.Resources, func(r Resource) bool { return r.ID == id }) {
+			return &codec.InputError{Message: fmt.Sprintf("lease %v has no resource %q", lease, id)}
+		}
+	}
+	if !slices.ContainsFunc(h.state.Resources, func(r Resource) bool { return !slices.Contains(ids, r.ID) }) {
+		return &codec.InputError{Message: "a lease cannot shrink to nothing: release it instead"}
+	}
+	return nil
+}
+
+// giveBack takes resources out of a stake for good, and returns the frame that says so.
+func (h *lien) giveBack(s *stake, ids []string) *wire.Shrink {
+	msg := &wire.Shrink{Secret: h.secret, Holder: h.holder}
+	for _, p := range s.pieces {
+		given := &wire.Piece{Id: p.id}
+		p.resources = slices.DeleteFunc(slices.Clone(p.resources), func(r Resource) bool {
+			gone := slices.Contains(ids, r.ID)
+			if gone {
+				given.Claims = append(given.Claims, &wire.Claim{Kind: string(r.Kind), Index: uint32(r.Index)})
+			}
+			return gone
+		})
+		if len(given.Claims) > 0 {
+			msg.Pieces, p.given, h.reshaped = append(msg.Pieces, given), append(p.given, ids...), true
+		}
+	}
+	return msg
+}
+
+// shed stops depending on owners that have nothing left of a lease. Their empty
+// pieces run out by themselves.
+func (m *Machine) shed(h *lien) {
+	h.stakes = slices.DeleteFunc(h.stakes, func(s *stake) bool {
+		s.pieces = slices.DeleteFunc(s.pieces, func(p *piece) bool { return len(p.resources) == 0 })
+		if len(s.pieces) == 0 {
+			m.stop(&s.timer)
+			m.abandon(s.renewal)
+		}
+		return len(s.pieces) == 0
+	})
+	h.reshaped = true
+}

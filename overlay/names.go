@@ -1,0 +1,208 @@
+package overlay
+
+import (
+	"encoding/binary"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/overlay/internal/atlas"
+	"github.com/gohard/go-hard/overlay/internal/wire"
+)
+
+// A key in the tree of names is a hash of the name that is claimed, then of the
+// node's name, then the id of its store. So all who claim a name are neighbours.
+const nameDigits = 16
+
+// challengePatience is how long a namesake has to show that it is alive.
+const challengePatience = 2 * time.Second
+
+func nameKey(claimed, node string, storeID uint64) (k atlas.Key) {
+	binary.BigEndian.PutUint64(k[0:], hashText(strings.ToLower(claimed)))
+	binary.BigEndian.PutUint32(k[8:], uint32(hashText(node)))
+	binary.BigEndian.PutUint64(k[12:], storeID)
+	return k
+}
+
+// A listing is a member's entry in the tree of names.
+type listing struct {
+	atlas.Contact
+	*wire.NameCard
+}
+
+func listingOf(member atlas.Member) listing {
+	l := listing{member.Contact, &wire.NameCard{}}
+	if l.UnmarshalVT(member.Card) != nil {
+		l.NameCard = &wire.NameCard{}
+	}
+	return l
+}
+
+// enterNames claims the node's name, and its host's, or brings the claims up to date.
+func (m *Machine) enterNames() {
+	place := m.placeKey()
+	card := &wire.NameCard{Since: m.identity.Since, Place: place[:]}
+	claims := []string{m.cfg.Name}
+	if m.own != nil {
+		card.Host, card.Units = m.own.host.Name, unitRuns(m.own.host)
+		if !strings.EqualFold(card.Host, m.cfg.Name) && m.cfg.Addr != "" {
+			claims = append(claims, card.Host)
+		}
+	}
+	encoded := wire.Encode(card)
+	for i, claimed := range claims {
+		key := nameKey(claimed, m.cfg.Name, m.identity.Store)
+		if i == len(m.names) {
+			m.names = append(m.names, m.newMap(wire.Tree_TREE_NAMES, key, encoded, nil))
+			if i > 0 {
+				m.names[i].Introduce(string(m.cfg.Addr))
+			}
+		} else if !slices.Equal(m.names[i].Self().Card, encoded) {
+			m.names[i].Describe(m.memberAt(key, encoded), nil, uint64(m.now.Wall))
+		}
+	}
+}
+
+func unitRuns(h *codec.Host) []*wire.UnitRun {
+	var runs []*wire.UnitRun
+	for _, v := range h.Vnodes {
+		for _, u := range v.Units {
+			if n := len(runs) - 1; n >= 0 && runs[n].Kind == string(v.Kind) && runs[n].First+runs[n].Count == uint32(u.Index) {
+				runs[n].Count++
+			} else {
+				runs = append(runs, &wire.UnitRun{Kind: string(v.Kind), First: uint32(u.Index), Count: 1})
+			}
+		}
+	}
+	return runs
+}
+
+// clash says what another member has that this one claims too, if anything.
+func (m *Machine) clash(other listing) string {
+	if other.Name == m.cfg.Name {
+		return "has the same name"
+	}
+	if m.own == nil || !strings.EqualFold(other.Host, m.own.host.Name) {
+		return ""
+	}
+	for _, a := range unitRuns(m.own.host) {
+		for _, b := range other.Units {
+			if a.Kind == b.Kind && a.First < b.First+b.Count && b.First < a.First+a.Count {
+				return fmt.Sprintf("also offers %s/%s/%d", other.Host, a.Kind, max(a.First, b.First))
+			}
+		}
+	}
+	return ""
+}
+
+// checkNames looks at those who claim what this node claims, and admits the node if
+// none stands in its way. It runs at every change, since two that joined at once,
+// or on two sides of a partition, may meet only later.
+func (m *Machine) checkNames() {
+	if m.standing == departed {
+		return
+	}
+	for _, a := range m.names {
+		for b := range a.Branches(nameDigits) {
+			for _, member := range b.Members {
+				m.checkListing(listingOf(member))
+			}
+		}
+	}
+	if !m.identity.Admitted && m.standing != departed {
+		if m.standing = checking; len(m.challenged) == 0 {
+			m.admit()
+		}
+	}
+}
+
+func (m *Machine) checkListing(other listing) {
+	if keyed(m.names, other.Key[:]) != nil || slices.Contains(m.buried, other.Key) {
+		return
+	}
+	why := m.clash(other)
+	switch {
+	case why == "":
+		if m.own != nil && !m.own.host.Part && strings.EqualFold(other.Host, m.own.host.Name) {
+			m.sharePart()
+		}
+	case m.identity.Admitted && other.Since > m.identity.Since:
+		// It came later, and is the one to yield.
+	case other.Addr == string(m.cfg.Addr):
+		m.bury(other)
+	default:
+		m.challenge(peerAt(other.Contact), why, func() { m.bury(other) })
+	}
+}
+
+// challenge asks a node that clashes with this one whether it is alive. If so, one
+// of them is refused: the one not yet admitted, or else the newer.
+func (m *Machine) challenge(other Peer, why string, dead func()) {
+	if slices.Contains(m.challenged, other) {
+		return
+	}
+	m.challenged = append(m.challenged, other)
+	over := func() {
+		m.challenged = slices.DeleteFunc(m.challenged, func(p Peer) bool { return p == other })
+		if m.standing == checking && len(m.challenged) == 0 {
+			m.admit()
+		}
+	}
+	m.run(&errand{
+		to: other, frame: m.greeting, patience: challengePatience,
+		answered: func(l letter) bool {
+			if w := l.GetWelcome(); w != nil && m.yieldsTo(w) {
+				err := fmt.Errorf("%w: node %q at %s is alive and %s", ErrDuplicate, other.Name, other.Addr, why)
+				m.notice(Refused, slog.LevelError, err.Error(), err)
+				m.depart(err, w.Store != m.identity.Store, func(error) {})
+			}
+			over()
+			return true
+		},
+		failed: func() {
+			dead()
+			over()
+		},
+	})
+}
+
+func (m *Machine) yieldsTo(w *wire.Welcome) bool {
+	id := m.identity
+	switch {
+	case w.Boot == m.boot || m.standing == departed:
+		return false
+	case w.Store == id.Store:
+		return true
+	case w.Admitted != id.Admitted:
+		return w.Admitted
+	}
+	return w.Since < id.Since || w.Since == id.Since && w.Store < id.Store
+}
+
+// maxBuried bounds the predecessors that a node remembers having dealt with.
+const maxBuried = 64
+
+// bury deals with a silent node that had this one's name or resources and another
+// store. Its leases are unknown, so they are waited out (rule 6); once that is on
+// disk, it comes off the rosters.
+func (m *Machine) bury(ghost listing) {
+	if m.standing == departed {
+		return
+	}
+	m.buried = append(m.buried[max(0, len(m.buried)-maxBuried+2):], ghost.keys()...)
+	why := fmt.Sprintf("the roster knew node %q with another store, whose leases may still be running", ghost.Name)
+	m.whenDurable(m.quarantine(why), func() { m.strike(ghost, func(error) {}) })
+}
+
+// keys returns the keys that a member has in the tree of names.
+func (l listing) keys() []atlas.Key {
+	storeID := binary.BigEndian.Uint64(l.Key[12:])
+	keys := []atlas.Key{nameKey(l.Name, l.Name, storeID)}
+	if l.Host != "" && !strings.EqualFold(l.Host, l.Name) {
+		keys = append(keys, nameKey(l.Host, l.Name, storeID))
+	}
+	return keys
+}

@@ -1,0 +1,139 @@
+package overlay
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/overlay/internal/atlas"
+)
+
+// A Prefix names a part of the overlay: the nodes whose keys begin with certain
+// bits. Two prefixes are either nested or apart. The zero Prefix is the whole
+// overlay. Prefixes may be compared with ==.
+type Prefix struct {
+	key  atlas.Key
+	bits uint8
+}
+
+func prefixOf(k atlas.Key, bits int) Prefix {
+	p := Prefix{bits: uint8(bits)}
+	copy(p.key[:], k[:(bits+7)/8])
+	if bits%8 != 0 {
+		p.key[bits/8] &= 0xFF << (8 - bits%8)
+	}
+	return p
+}
+
+// Covers reports whether other is p or lies within it.
+func (p Prefix) Covers(other Prefix) bool {
+	return p.bits <= other.bits && p.key.SharedBits(other.key) >= int(p.bits)
+}
+
+// String returns the prefix in hex, with its length in bits.
+func (p Prefix) String() string { return fmt.Sprintf("%x/%d", p.key[:(p.bits+7)/8], p.bits) }
+
+// AppendBinary appends the prefix. It never fails.
+func (p Prefix) AppendBinary(b []byte) ([]byte, error) {
+	return append(append(b, p.bits), p.key[:(p.bits+7)/8]...), nil
+}
+
+// UnmarshalBinary reads exactly what AppendBinary wrote.
+func (p *Prefix) UnmarshalBinary(b []byte) error {
+	if len(b) == 0 || b[0] > 8*atlas.KeySize || len(b) != 1+(int(b[0])+7)/8 {
+		return errors.New("malformed prefix")
+	}
+	var key atlas.Key
+	copy(key[:], b[1:])
+	*p = prefixOf(key, int(b[0]))
+	return nil
+}
+
+// A Region is a part of the overlay that this node is not in. A node's regions and
+// the node itself cover every member once: alike and near ones in small regions, and
+// others in large ones. Any node of a region can divide it further.
+type Region struct {
+	Prefix Prefix
+	Size   int // nodes on its roster, silent ones too
+
+	// Summary covers all that its nodes offer, and is nil if that is nothing.
+	Summary *codec.Summary
+
+	// Supply is how much is free there, by shape of the summary. It is a hint, known
+	// only to the region's parent, and only after Env.ShareSupply.
+	Supply []codec.Supply
+
+	row *atlas.Row
+}
+
+// Head returns the node that speaks for the region, or false if all are silent.
+// It is the super-node of its cell, unless the region is only a part of one.
+func (r Region) Head() (Peer, bool) {
+	if !r.row.Live() {
+		return Peer{}, false
+	}
+	return peerAt(r.row.Contacts[0]), true
+}
+
+// Peers yields a few of the region's nodes that were answering, the head first.
+func (r Region) Peers() iter.Seq[Peer] {
+	return func(yield func(Peer) bool) {
+		for _, c := range r.row.Contacts {
+			if c.Silent || !yield(peerAt(c)) {
+				return
+			}
+		}
+	}
+}
+
+func peerAt(c atlas.Contact) Peer { return Peer{c.Name, Addr(c.Addr)} }
+
+// Place returns the prefix that is this node alone.
+func (e *Env) Place() Prefix {
+	if p := e.m.place(); p != nil {
+		return prefixOf(p.Self().Key, 8*atlas.KeySize)
+	}
+	return Prefix{}
+}
+
+// Regions yields this node's regions that lie within a prefix, the most alike
+// first. There are a few dozen at most in a cluster of any size.
+func (e *Env) Regions(within Prefix) iter.Seq[Region] {
+	return func(yield func(Region) bool) {
+		place := e.m.place()
+		if place == nil {
+			return
+		}
+		for b := range place.Branches(min(int(within.bits), place.Self().Key.SharedBits(within.key)) / 4) {
+			r := Region{Prefix: prefixOf(b.Key, 4*b.Depth), Size: b.Size, Summary: b.Summary, Supply: b.Supply, row: b.Row}
+			if within.Covers(r.Prefix) && !yield(r) {
+				return
+			}
+		}
+	}
+}
+
+// Parent returns the node that this one reports to, the prefix that this one heads,
+// and the next larger one, which the parent heads. It returns false at the root.
+func (e *Env) Parent() (parent Peer, own, above Prefix, ok bool) {
+	place := e.m.place()
+	if place == nil {
+		return Peer{}, Prefix{}, Prefix{}, false
+	}
+	c, depth := place.Parent()
+	if depth < 0 {
+		return Peer{}, Prefix{}, Prefix{}, false
+	}
+	key := place.Self().Key
+	return peerAt(c), prefixOf(key, 4*(depth+1)), prefixOf(key, 4*depth), true
+}
+
+// ShareSupply has this node tell its parent how much is free below it, on the
+// reports that it sends anyway, and at once when a shape runs out or comes back.
+func (e *Env) ShareSupply() {
+	e.m.sharesSupply = true
+	for _, p := range e.m.places {
+		p.ShareSupply(e.m.supply)
+	}
+}

@@ -1,0 +1,197 @@
+package overlay
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/overlay/internal/ledger"
+	"github.com/gohard/go-hard/overlay/internal/wire"
+	"github.com/gohard/go-hard/query"
+)
+
+// maxRequests bounds the requests that one origin has under way.
+const maxRequests = 4096
+
+// A phase is what a request is doing.
+type phase uint8
+
+const (
+	joiningFirst phase = iota // waiting for its node to join
+	searching
+	measuring
+	holding
+	offered // found by Discover, and neither accepted nor declined
+	granting
+	waiting
+	phases
+)
+
+// A request is a main query in the registry of its origin.
+type request struct {
+	*wire.MainQuery
+	query  *query.Query
+	ranker query.Ranker
+	piece  uint32 // of the lease, for an owner that settles it
+	span   *span
+	in     scope
+	tally
+
+	// done takes the outcome, and a time no later than the sending of its grants.
+	done func(reply *wire.MainReply, sent time.Duration)
+
+	began     Time
+	waitUntil time.Duration
+	phase     phase
+	phaseAt   time.Duration
+	spent     [phases]time.Duration
+	over      bool
+	timer     timer // of the phase
+	deadline  timer // of the search
+	errands   []*errand
+
+	inquiry
+	commitment
+	vigil
+}
+
+func (r *request) asker() ledger.Asker { return ledger.Asker{Query: r.Id, Terms: r.Terms} }
+
+// register takes on a main query, for this node's own caller or for a client.
+func (m *Machine) register(msg *wire.MainQuery, ranker query.Ranker, in scope, done func(*wire.MainReply, time.Duration)) {
+	r := &request{MainQuery: msg, ranker: ranker, done: done, began: m.now, phaseAt: m.now.Mono, piece: uint32(m.newID())}
+	if r.ranker == nil {
+		r.ranker = m.cfg.Ranker
+	}
+	if len(m.requests) >= maxRequests {
+		done(&wire.MainReply{Status: wire.Status_STATUS_INCOMPLETE, Why: fmt.Sprintf("node %s is overloaded", m.cfg.Name)}, 0)
+		return
+	}
+	if err := m.vet(r); err != nil {
+		reply := &wire.MainReply{Status: wire.Status_STATUS_INVALID, Why: err.Error()}
+		if input := (*codec.InputError)(nil); errors.As(err, &input) {
+			reply.Why, reply.Line, reply.Column = input.Message, uint32(input.Line), uint32(input.Column)
+		}
+		done(reply, 0)
+		return
+	}
+	m.requests[Call(r.Id)] = r
+	r.span = m.begin(in, "main query")
+	r.in = r.span.within(in)
+	r.waitUntil = m.now.Mono + min(time.Duration(r.Wait), maxAdvance)
+	if deadline := int64(r.Terms.Deadline); deadline != 0 {
+		r.waitUntil = min(r.waitUntil, m.now.Mono+time.Duration(deadline-m.now.Wall))
+	}
+	m.start(r)
+}
+
+// vet checks a request against the cluster's schema and limits, and completes its terms.
+func (m *Machine) vet(r *request) (err error) {
+	if r.query, err = m.compiled(r.Request); err != nil {
+		return err
+	}
+	if r.Terms == nil || len(r.Secret) != ledger.SecretSize {
+		return errors.New("the request has no terms")
+	}
+	t, id := r.Terms, ledger.IDOf(r.Secret)
+	t.Born, t.Lease = uint64(m.now.Wall), id[:]
+	t.Term = cmp.Or(t.Term, int64(min(DefaultTerm, m.cfg.MaxTerm)))
+	if r.Timeout <= 0 {
+		r.Timeout = int64(DefaultTimeout)
+	}
+	if term := time.Duration(t.Term); term < MinTerm || term > m.cfg.MaxTerm {
+		return fmt.Errorf("the term is %v, but must be from %v to this cluster's longest, %v", term, MinTerm, m.cfg.MaxTerm)
+	}
+	if t.Start > uint64(m.now.Wall+int64(maxAdvance)) {
+		return errors.New("a booking may start at most a year from now")
+	}
+	return errors.Join(checkText("the user", t.User), checkText("the note", t.Note))
+}
+
+// start tries the node's own resources, and then searches.
+func (m *Machine) start(r *request) {
+	if m.standing == departed {
+		m.end(r, &wire.MainReply{Status: wire.Status_STATUS_INCOMPLETE, Why: m.departure.Error()})
+		return
+	}
+	if !r.deadline.running() {
+		m.after(&r.deadline, time.Duration(r.Timeout), func() { m.timeOut(r) })
+	}
+	if r.settles() && m.settle(r.query, r.asker(), r.piece, m.self(), r.in) {
+		m.shift(r, granting)
+		return
+	}
+	if place := m.place(); m.standing == joined || place != nil && place.Founded() && !m.ledger.Withholds() {
+		m.inquire(r)
+	}
+}
+
+// settles reports whether the first owner that can serve the request may grant it.
+func (r *request) settles() bool { return r.Mode == wire.Mode_MODE_RESERVE && !r.choosy() }
+
+// choosy reports whether hosts must be compared before any is chosen.
+func (r *request) choosy() bool { return r.ranker != nil || r.query.Choosy() }
+
+// resumeRequests starts the requests that were waiting for the node to join.
+func (m *Machine) resumeRequests() {
+	byAge := func(a, b *request) int {
+		return cmp.Or(cmp.Compare(a.began.Mono, b.began.Mono), cmp.Compare(a.Id, b.Id))
+	}
+	for _, r := range slices.SortedFunc(maps.Values(m.requests), byAge) {
+		if r.phase == joiningFirst {
+			m.start(r)
+		}
+	}
+}
+
+// shift moves a request to a phase, and drops whatever the last one had under way.
+func (m *Machine) shift(r *request, to phase) {
+	r.spent[r.phase] += m.now.Mono - r.phaseAt
+	r.phase, r.phaseAt = to, m.now.Mono
+	m.stop(&r.timer)
+	for _, e := range r.errands {
+		m.abandon(e)
+	}
+	r.errands = r.errands[:0]
+}
+
+// timeOut makes do with what the request has found so far.
+func (m *Machine) timeOut(r *request) {
+	r.timedOut = true
+	switch {
+	case r.phase == joiningFirst:
+		m.end(r, &wire.MainReply{Status: wire.Status_STATUS_INCOMPLETE, Why: fmt.Sprintf("node %s has not joined the cluster yet", m.cfg.Name)})
+	case r.phase == granting && r.plan == nil:
+		m.end(r, &wire.MainReply{Status: wire.Status_STATUS_INCOMPLETE, Why: fmt.Sprintf("the store of node %s is not answering", m.cfg.Name)})
+	case r.phase == searching || r.phase == measuring:
+		m.shift(r, searching)
+		m.stopSearches(r, Partial)
+		m.evaluate(r)
+	}
+}
+
+// end takes a request out of the registry, gives back what it does not keep, and
+// reports its outcome.
+func (m *Machine) end(r *request, reply *wire.MainReply) {
+	silent := r.phase == offered // its caller has had an outcome, and has not asked for another
+	m.shift(r, r.phase)
+	m.stop(&r.deadline)
+	m.stopSearches(r, Partial)
+	if reply.Status != wire.Status_STATUS_OK {
+		m.abort(r)
+	}
+	m.declineAll(r)
+	r.over = true
+	r.span.text("status", statusWord(reply.Status))
+	r.span.end()
+	reply.Messages, reply.Path = r.frames, r.steps
+	delete(m.requests, Call(r.Id))
+	m.record(r, reply)
+	if !silent {
+		r.done(reply, r.sentAt)
+	}
+}

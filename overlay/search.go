@@ -1,0 +1,282 @@
+package overlay
+
+// This file is the origin's side of sub-queries, and what it keeps of their offers.
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gohard/go-hard/overlay/internal/wire"
+	"github.com/gohard/go-hard/query"
+)
+
+const (
+	// maxOwners bounds the offers that one request keeps.
+	maxOwners = 1 << 17
+	// maxSilent bounds the silent nodes that it names.
+	maxSilent = 64
+	// widening is how many times as much a second round looks for. A third looks
+	// for everything.
+	widening = 4
+)
+
+// An inquiry is one pass of searching for a request.
+type inquiry struct {
+	searches []*search // by part
+	serial   uint32
+	owners   []*owner
+	byName   map[string]*owner
+	silent   []string
+	timedOut bool
+	partial  bool // something besides a search's ending kept it from seeing all
+	refitAt  int  // the number of owners worth another fit, while searches run
+	due      bool // an evaluation is queued
+
+	latencies map[[2]string]time.Duration // between owners; negative if it could not be measured
+	measures  int
+	refreshes int
+}
+
+// A search is one round of looking for one part of a request.
+type search struct {
+	request *request
+	sub     SubQuery
+	span    *span
+	walk    *walk
+	running bool
+	ending  Ending
+	cut     bool // it was cancelled
+}
+
+// An owner is a node that has made an offer.
+type owner struct {
+	Peer
+	*description
+	offer    *wire.Offer
+	stock    query.Stock
+	portions []int64 // by part: how many it could give
+}
+
+// inquire begins a pass of searching, forgetting any earlier one.
+func (m *Machine) inquire(r *request) {
+	m.shift(r, searching)
+	m.stopSearches(r, Partial)
+	parts := r.query.SubQueries()
+	r.inquiry = inquiry{searches: make([]*search, len(parts)), serial: r.serial, byName: map[string]*owner{}}
+	if !r.deadline.running() {
+		m.after(&r.deadline, time.Duration(r.Timeout), func() { m.timeOut(r) })
+	}
+	for part := range parts {
+		r.searches[part] = m.newSearch(r, part, 0)
+	}
+	if r.Local || !r.choosy() && r.Mode != wire.Mode_MODE_RESERVE {
+		if m.tryOwn(r) {
+			return
+		}
+	}
+	for _, s := range r.searches {
+		m.launch(s)
+	}
+}
+
+// tryOwn looks at this node alone, and reports whether that settles the search.
+func (m *Machine) tryOwn(r *request) bool {
+	for _, s := range r.searches {
+		if o := m.offerPart(s.sub, 0); o != nil {
+			m.keepOffer(r, o, s)
+		}
+		s.ending = Covered
+	}
+	if r.Local {
+		m.evaluate(r)
+		return true
+	}
+	if len(r.owners) == 0 {
+		return false
+	}
+	fit := r.query.Fit(r.stocks(), query.Options{})
+	if fit.Outcome != query.Fits || !fit.Full {
+		return false
+	}
+	for _, s := range r.searches {
+		s.ending = Enough
+	}
+	m.proceed(r, fit)
+	return true
+}
+
+func (m *Machine) newSearch(r *request, part int, round uint32) *search {
+	sub := r.query.SubQueries()[part]
+	_, most := sub.Want()
+	most = min(most, Everything)
+	r.serial++
+	msg := &wire.SubQuery{
+		Query: r.Id, Search: r.serial, Part: uint32(part), Request: r.Request, Origin: m.self().wire(),
+		Terms: r.Terms, Want: most, Round: round, Piece: r.piece,
+		Settles: r.settles() && round == 0 && len(r.searches) == 1 && r.attempts == 0 && r.vigil.passes == 0,
+	}
+	switch {
+	case r.choosy() && r.Compare == 0 || round > 1 || most > Everything/maxOwners:
+		msg.Want = Everything
+	case r.choosy():
+		msg.Want = most * int64(min(r.Compare, maxOwners))
+	case round == 1:
+		msg.Want = most * widening
+	}
+	if r.Mode != wire.Mode_MODE_FIND && !r.choosy() {
+		msg.Hold = most
+	}
+	return &search{request: r, sub: SubQuery{SubQuery: sub, whole: r.query, msg: msg, in: r.in}}
+}
+
+func (m *Machine) launch(s *search) {
+	s.running = true
+	if s.span = m.begin(s.request.in, "sub-query"); s.span != nil {
+		s.span.text("wants", s.sub.String())
+		s.span.number("round", int64(s.sub.Round()))
+		s.sub.in = s.span.inner
+	}
+	m.agent.Search(s.sub)
+}
+
+// widen starts another round for each part whose search stopped early, and reports
+// whether there was any.
+func (m *Machine) widen(r *request) (widened bool) {
+	for part, s := range r.searches {
+		if s.ending != Enough || r.timedOut {
+			continue
+		}
+		if s.sub.Wanted() == Everything && s.sub.Round() > 1 && !s.cut {
+			s.ending = Partial // the strategy does not say that it has seen all
+			continue
+		}
+		r.searches[part], widened = m.newSearch(r, part, s.sub.msg.Round+1), true
+		m.launch(r.searches[part])
+	}
+	return widened
+}
+
+func (m *Machine) searchOf(id SearchID) *search {
+	if r := m.requests[id.Request]; r != nil {
+		for _, s := range r.searches {
+			if s.sub.msg.Search == id.Serial {
+				return s
+			}
+		}
+	}
+	return nil
+}
+
+func (m *Machine) endSearch(s *search, ending Ending, silent []string) {
+	if s != nil && s.running {
+		m.halt(s, ending)
+		s.request.noteSilent(silent...)
+		m.evaluateSoon(s.request)
+	}
+}
+
+func (m *Machine) halt(s *search, ending Ending) {
+	s.running, s.ending = false, ending
+	s.walk.stop()
+	if s.span != nil {
+		s.span.number("found", s.request.found(int(s.sub.msg.Part)))
+		s.span.end()
+	}
+}
+
+// stopSearches cancels the searches that are running, which then count as ended so.
+func (m *Machine) stopSearches(r *request, as Ending) {
+	for _, s := range r.searches {
+		if s.running {
+			s.cut = true
+			m.halt(s, as)
+			id := s.sub.ID()
+			m.soon(func() { m.agent.Cancel(id) })
+		}
+	}
+}
+
+func (r *request) noteSilent(names ...string) {
+	for _, name := range names {
+		r.partial = true
+		if len(r.silent) < maxSilent && !slices.Contains(r.silent, name) {
+			r.silent = append(r.silent, name)
+		}
+	}
+}
+
+// takeOffer takes an offer for a request of this node, from a search or, if that is
+// nil, straight from its owner.
+func (m *Machine) takeOffer(o *wire.Offer, s *search) {
+	r := m.requests[Call(o.GetQuery())]
+	if r == nil || r.byName == nil {
+		if len(o.GetHeld()) > 0 {
+			m.decline(peerOf(o.Owner), scope{query: Call(o.Query)}, ^uint32(0))
+		}
+		return
+	}
+	m.keepOffer(r, o, s)
+	m.evaluateSoon(r)
+}
+
+func (m *Machine) keepOffer(r *request, o *wire.Offer, s *search) {
+	peer := peerOf(o.Owner)
+	if len(o.Held) > 0 {
+		r.noteHolder(peer)
+	}
+	d, err := m.described(o.Host)
+	if err != nil {
+		return
+	}
+	free := amountsOf(o.Free, d.units())
+	known := r.byName[peer.Name]
+	if free == nil || known == nil && len(r.owners) >= maxOwners {
+		r.partial = r.partial || free != nil
+		return
+	}
+	if known == nil {
+		known = &owner{portions: make([]int64, len(r.searches))}
+		r.byName[peer.Name], r.owners = known, append(r.owners, known)
+	}
+	if old := known.offer; old == nil || old.Serial < o.Serial || old.Ticket.GetBoot() != o.Ticket.GetBoot() {
+		known.Peer, known.description, known.offer = peer, d, o
+		known.stock = d.stock(free, amountsOf(o.Held, d.units()))
+		known.stock.Distance, _ = m.distance(peer.Addr)
+	}
+	if s != nil {
+		known.portions[s.sub.msg.Part] = o.Portions + o.Spare
+	}
+}
+
+// dropOwner forgets a node that has stopped answering.
+func (r *request) dropOwner(name string) {
+	r.noteSilent(name)
+	delete(r.byName, name)
+	r.owners = slices.DeleteFunc(r.owners, func(o *owner) bool { return o.Name == name })
+}
+
+// found returns how many portions of a part the owners could give between them.
+func (r *request) found(part int) (portions int64) {
+	for _, o := range r.owners {
+		portions += o.portions[part]
+	}
+	return portions
+}
+
+func (r *request) stocks() []query.Stock {
+	stocks := make([]query.Stock, len(r.owners))
+	for i, o := range r.owners {
+		stocks[i] = o.stock
+	}
+	return stocks
+}
+
+// idleStocks returns the owners' stocks as they would be if nothing were taken. What
+// is free now counts as held, so that a fit uses it first.
+func (r *request) idleStocks() []query.Stock {
+	stocks := r.stocks()
+	for i, o := range r.owners {
+		stocks[i].Free, stocks[i].Held = o.byVnode(o.capacities()), o.stock.Free
+	}
+	return stocks
+}

@@ -1,0 +1,131 @@
+package overlay
+
+// This file is a member's side of a client's main query.
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/gohard/go-hard/overlay/internal/wire"
+)
+
+const (
+	// clientPatience is how long a member works for a client that it does not hear from.
+	clientPatience = 2 * memberPatience
+	// maxServed bounds the finished main queries whose replies are kept, for clients
+	// that ask again.
+	maxServed = 1024
+)
+
+type served struct {
+	byID     map[Call]*service
+	finished []Call // oldest first
+}
+
+// A service is a main query that this node runs for a client.
+type service struct {
+	secret   []byte
+	asker    letter // the client's latest frame
+	reply    *wire.MainReply
+	accepted bool
+	timer    timer
+}
+
+func (m *Machine) onMainQuery(l letter, msg *wire.MainQuery) {
+	id := Call(msg.GetId())
+	s := m.served.byID[id]
+	switch {
+	case id == 0 || s != nil && !bytes.Equal(s.secret, msg.Secret) || s == nil && m.requests[id] != nil:
+	case msg.Verb == wire.MainQuery_VERB_CANCEL:
+		m.cancelService(id, s, msg.Secret)
+		m.replyDone(l, nil)
+	case s == nil && msg.Verb == wire.MainQuery_VERB_ACCEPT:
+		m.replyMain(l, &wire.MainReply{Status: wire.Status_STATUS_BUSY, Why: "the offer has lapsed"})
+	case s == nil:
+		s = m.openService(id, msg.Secret)
+		m.attend(id, s, l)
+		in := scopeOf(l.Frame)
+		in.query = id
+		m.register(msg, nil, in, func(reply *wire.MainReply, _ time.Duration) { m.closeService(id, s, reply) })
+	case msg.Verb == wire.MainQuery_VERB_ACCEPT && !s.accepted:
+		m.acceptService(id, s, l)
+	case s.accepted != (msg.Verb == wire.MainQuery_VERB_ACCEPT): // a late copy of the first frame
+	case s.reply != nil:
+		m.replyMain(l, s.reply)
+	default:
+		m.attend(id, s, l)
+		m.replyMain(l, &wire.MainReply{})
+	}
+}
+
+func (m *Machine) replyMain(to letter, reply *wire.MainReply) {
+	m.replyIn(to, scope{query: Call(to.Query)}, &wire.Frame{Body: &wire.Frame_MainReply{MainReply: reply}})
+}
+
+func (m *Machine) openService(id Call, secret []byte) *service {
+	if m.served.byID == nil {
+		m.served.byID = map[Call]*service{}
+	}
+	s := &service{secret: secret}
+	m.served.byID[id] = s
+	return s
+}
+
+// attend notes that a client is still waiting.
+func (m *Machine) attend(id Call, s *service, l letter) {
+	s.asker = l
+	m.after(&s.timer, clientPatience, func() {
+		if r := m.requests[id]; r != nil {
+			m.end(r, &wire.MainReply{Status: wire.Status_STATUS_INCOMPLETE, Why: "the client fell silent"})
+		}
+	})
+}
+
+func (m *Machine) closeService(id Call, s *service, reply *wire.MainReply) {
+	m.stop(&s.timer)
+	s.reply = reply
+	m.replyMain(s.asker, reply)
+	m.retire(id)
+}
+
+// retire keeps a finished service until newer ones crowd it out.
+func (m *Machine) retire(id Call) {
+	all := &m.served
+	if all.finished = append(all.finished, id); len(all.finished) > maxServed {
+		if oldest := all.finished[0]; m.requests[oldest] == nil || m.requests[oldest].phase == offered {
+			delete(all.byID, oldest)
+		}
+		all.finished = all.finished[1:]
+	}
+}
+
+func (m *Machine) acceptService(id Call, s *service, l letter) {
+	s.accepted, s.reply = true, nil
+	m.attend(id, s, l)
+	if r := m.requests[id]; r != nil && r.phase == offered {
+		m.accept(r)
+	} else {
+		m.closeService(id, s, &wire.MainReply{Status: wire.Status_STATUS_BUSY, Why: "the offer has lapsed"})
+	}
+}
+
+// cancelService gives back whatever a client's request has, even a lease: a client
+// that cancels has stopped listening for one.
+func (m *Machine) cancelService(id Call, s *service, secret []byte) {
+	cancelled := &wire.MainReply{Status: wire.Status_STATUS_CANCELLED}
+	if s == nil {
+		s = m.openService(id, secret) // the request itself may yet come
+		m.retire(id)
+	}
+	if r := m.requests[id]; r != nil {
+		m.end(r, cancelled)
+	}
+	for _, g := range s.reply.GetOwners() {
+		for _, p := range g.Pieces {
+			if p.Id != 0 {
+				m.abortPiece(peerOf(g.Owner), secret, p.Id, func(error) {})
+			}
+		}
+	}
+	s.reply = cancelled
+}

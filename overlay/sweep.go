@@ -1,0 +1,229 @@
+package overlay
+
+// This file is the walk that reaches every member which summaries do not rule out.
+// It starts at the root and follows only first-hand rows, so it misses nobody whom
+// the root has acknowledged. Its origin drives it, and so knows who was silent.
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/overlay/internal/atlas"
+	"github.com/gohard/go-hard/overlay/internal/wire"
+)
+
+const (
+	probePatience = 1200 * time.Millisecond
+	// A walk has up to firstWindow probes out at first, and one more with each answer.
+	firstWindow = 2
+	maxWindow   = 64
+)
+
+type walk struct {
+	m      *Machine
+	in     scope
+	probe  func() *wire.Probe
+	answer func(*wire.Findings)
+	done   func(silent []string)
+
+	frontier []*wire.Branch // the most promising last
+	errands  map[*errand]struct{}
+	window   int
+	dead     map[string]bool
+	silent   []string
+	stopped  bool
+}
+
+func (m *Machine) startWalk(w *walk) *walk {
+	w.m, w.errands, w.dead = m, map[*errand]struct{}{}, map[string]bool{}
+	root := &wire.Branch{Key: make([]byte, atlas.KeySize), Size: 1}
+	if place := m.place(); place != nil {
+		root = branchOf(atlas.Branch{Row: place.Own(0)})
+	}
+	root.Live, root.Silent = append(root.Live, m.self().wire()), nil
+	w.frontier = append(w.frontier, root)
+	w.advance()
+	return w
+}
+
+func branchOf(b atlas.Branch) *wire.Branch {
+	branch := &wire.Branch{Depth: uint32(b.Depth), Key: b.Key[:], Size: uint32(b.Size)}
+	for _, c := range b.Contacts {
+		if !c.Silent {
+			branch.Live = append(branch.Live, peerAt(c).wire())
+		} else if len(b.Members) == 0 {
+			branch.Silent = append(branch.Silent, c.Name)
+		}
+	}
+	for _, member := range b.Members {
+		if member.Silent {
+			branch.Silent = append(branch.Silent, member.Name)
+		}
+	}
+	return branch
+}
+
+// stop ends a walk, which may be nil, without a word to its owner.
+func (w *walk) stop() {
+	if w != nil {
+		w.stopped = true
+		for e := range w.errands {
+			w.m.abandon(e)
+		}
+	}
+}
+
+func (w *walk) advance() {
+	for !w.stopped && len(w.frontier) > 0 && len(w.errands) < w.window {
+		last := len(w.frontier) - 1
+		b := w.frontier[last]
+		w.frontier = w.frontier[:last]
+		w.visit(b)
+	}
+	if !w.stopped && len(w.errands) == 0 {
+		w.stopped = true
+		w.done(w.silent)
+	}
+}
+
+// visit asks the first of a branch's nodes that may answer.
+func (w *walk) visit(b *wire.Branch) {
+	at := slices.IndexFunc(b.Live, func(p *wire.Peer) bool { return !w.dead[p.Name] })
+	if at < 0 {
+		w.writeOff(b)
+		return
+	}
+	e := &errand{to: peerOf(b.Live[at]), in: w.in, patience: probePatience}
+	e.frame = func() *wire.Frame {
+		p := w.probe()
+		p.Depth, p.Key, p.ReplyTo = b.Depth, b.Key, string(w.m.cfg.Addr)
+		p.Insist = at > 0 || e.attempts > 2 // the true head may be the one that is silent
+		return &wire.Frame{Body: &wire.Frame_Probe{Probe: p}}
+	}
+	e.answered = func(l letter) bool {
+		delete(w.errands, e)
+		w.take(l.GetFindings())
+		return true
+	}
+	e.failed = func() {
+		delete(w.errands, e)
+		w.dead[e.to.Name] = true
+		w.window = maxWindow // the silent cost time, so wait for them all at once
+		w.visit(b)
+		w.advance()
+	}
+	e.prompt = true
+	w.errands[w.m.run(e)] = struct{}{}
+}
+
+func (w *walk) take(f *wire.Findings) {
+	w.window = min(w.window+1, maxWindow)
+	for _, b := range f.GetBranches() {
+		at, _ := slices.BinarySearchFunc(w.frontier, b, func(a, b *wire.Branch) int { return cmp.Or(cmp.Compare(a.Promise, b.Promise), -1) })
+		w.frontier = slices.Insert(w.frontier, at, b)
+	}
+	w.answer(f)
+	w.advance()
+}
+
+// writeOff notes a branch none of whose nodes answers.
+func (w *walk) writeOff(b *wire.Branch) {
+	names := slices.Clone(b.Silent)
+	for _, p := range b.Live {
+		names = append(names, p.Name)
+	}
+	if more := int(b.Size) - len(names); more > 0 {
+		names = append(names, fmt.Sprintf("%d more near %s", more, cmp.Or(append(names, "them")...)))
+	}
+	w.silent = append(w.silent, names...)
+}
+
+// sweep does a search by a walk.
+func (m *Machine) sweep(s *search, seen func(Offer)) {
+	sub := m.env.Hop(s.sub, Hop{Tier: codec.TierSuper, Event: "Sweep", Why: "every owner that the summaries allow"})
+	window := firstWindow
+	if s.sub.Wanted() == Everything {
+		window = maxWindow
+	}
+	s.walk = m.startWalk(&walk{
+		in: sub.in, window: window,
+		probe: func() *wire.Probe { return &wire.Probe{SubQuery: sub.msg} },
+		answer: func(f *wire.Findings) {
+			if o := f.GetOffer(); o != nil {
+				m.takeOffer(o, s)
+				if seen != nil {
+					m.soon(func() { seen(Offer{o}) })
+				}
+			}
+		},
+		done: func(silent []string) {
+			if len(silent) > 0 {
+				m.endSearch(s, Partial, silent)
+			} else {
+				m.endSearch(s, Covered, nil)
+			}
+		},
+	})
+}
+
+func (m *Machine) onProbe(l letter, p *wire.Probe) {
+	var sub SubQuery
+	if p.GetSubQuery() != nil {
+		var err error
+		if sub, err = m.openSubQuery(p.SubQuery, scopeOf(l.Frame)); err != nil {
+			return
+		}
+	}
+	if p.GetRefresh() && sub.Valid() {
+		o := m.offer(askerOf(sub.msg), m.usesOf(sub.msg.Request))
+		m.reply(l, &wire.Frame{Body: &wire.Frame_Findings{Findings: &wire.Findings{Offer: o}}})
+		return
+	}
+	place := m.placeWithin(p)
+	if place == nil {
+		return // it will be asked again, or another in its stead
+	}
+	if parent, depth := place.Parent(); depth >= int(p.Depth) && !p.Insist && p.Hops < maxHops {
+		p.Hops++
+		onward := &wire.Frame{Call: l.Call, Attempt: l.Attempt, Body: &wire.Frame_Probe{Probe: p}}
+		m.send(route{addr: Addr(parent.Addr)}, scopeOf(l.Frame), onward)
+		return
+	}
+	l.from = route{addr: Addr(p.ReplyTo)}
+	m.reply(l, &wire.Frame{Body: &wire.Frame_Findings{Findings: m.findings(place, p, sub)}})
+}
+
+// placeWithin returns the least of the node's places that can speak for a probe's prefix.
+func (m *Machine) placeWithin(p *wire.Probe) (least *atlas.Map) {
+	key, ok := atlas.ParseKey(p.GetKey())
+	for _, place := range m.places {
+		own := place.Self().Key
+		if ok && own.Shared(key) >= int(p.Depth) && place.Steady() && (least == nil || own.Less(least.Self().Key)) {
+			least = place
+		}
+	}
+	return least
+}
+
+func (m *Machine) findings(place *atlas.Map, p *wire.Probe, sub SubQuery) *wire.Findings {
+	f := &wire.Findings{}
+	for b := range place.Branches(int(p.Depth)) {
+		if sub.Valid() && (b.Summary == nil || !sub.MayMatch(b.Summary)) {
+			continue
+		}
+		branch := branchOf(b)
+		if sub.Valid() {
+			branch.Promise, _ = sub.Estimate(b.Summary, b.Supply)
+		}
+		f.Branches = append(f.Branches, branch)
+	}
+	if sub.Valid() {
+		f.Offer = m.offerPart(sub, 0)
+	} else {
+		f.Report = m.report(p.Leases)
+	}
+	return f
+}
