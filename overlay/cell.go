@@ -60,6 +60,7 @@ type MiniCell struct {
 // A Vnode is one of a node's sets of identical resources.
 type Vnode struct {
 	Node  Peer
+	Place Prefix      // the node's
 	Index int         // among the node's vnodes
 	Stamp codec.Stamp // of the leaf tier
 }
@@ -142,7 +143,7 @@ func (m *Machine) formCell(prefix Prefix, roster []atlas.Member) *Cell {
 				at = len(groups)
 				groups = append(groups, MiniCell{Kind: v.kind, Stamp: v.die, Ring: [][]Vnode{nil}})
 			}
-			groups[at].Ring[0] = append(groups[at].Ring[0], Vnode{node, i, v.core})
+			groups[at].Ring[0] = append(groups[at].Ring[0], Vnode{node, prefixOf(member.Key, 8*atlas.KeySize), i, v.core})
 		}
 	}
 	for _, g := range groups {

@@ -26,7 +26,7 @@ type commitment struct {
 	holdSerial uint32
 	aborting   int           // owners that may still have a piece of a failed plan
 	sentAt     time.Duration // no later than the first grant that counts
-	winner     string        // the owner that settled it
+	winner     Peer          // the owner that settled it
 	spurned    []string      // those that did so too late, and whose pieces are being undone
 }
 
@@ -184,8 +184,8 @@ func (m *Machine) onSettled(l letter, g *wire.Granted) {
 		r.spurned = append(r.spurned, g.Owner.GetName())
 		m.undo(r, peerOf(g.Owner), r.piece)
 	default:
-		r.winner, r.sentAt = g.Owner.GetName(), r.began.Mono
-		r.holders = slices.DeleteFunc(r.holders, func(p Peer) bool { return p.Name == r.winner })
+		r.winner, r.sentAt = peerOf(g.Owner), r.began.Mono
+		r.holders = slices.DeleteFunc(r.holders, func(p Peer) bool { return p.Name == r.winner.Name })
 		m.end(r, &wire.MainReply{Status: wire.Status_STATUS_OK, Owners: []*wire.Granted{g}})
 	}
 }

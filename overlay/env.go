@@ -116,6 +116,16 @@ func (e *Env) Settle(sq SubQuery) bool {
 	return sq.msg.Settles && e.m.settle(sq.whole, askerOf(sq.msg), sq.msg.Piece, sq.Origin(), sq.in)
 }
 
+// Settler returns the node that settled a search's request, if one did. It is for
+// Agent.Cancel, so that a strategy can learn from a search that sent back no offer.
+func (e *Env) Settler(id SearchID) (Peer, bool) {
+	f := e.m.history.find(id.Request)
+	if f == nil {
+		return Peer{}, false
+	}
+	return f.winner, f.winner.Name != ""
+}
+
 // Deliver gives an offer to its request. It must be called at the origin, and should
 // be even after the search has ended, so that what the offer holds is given back.
 func (e *Env) Deliver(id SearchID, o Offer) {

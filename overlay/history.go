@@ -59,7 +59,7 @@ type finished struct {
 	// What it takes to undo a grant that an owner made unasked, and too late.
 	secret []byte
 	piece  uint32
-	winner string
+	winner Peer
 }
 
 func (m *Machine) record(r *request, reply *wire.MainReply) {
@@ -89,12 +89,18 @@ func (m *Machine) record(r *request, reply *wire.MainReply) {
 // abortStray undoes a grant for a request that ended without it. If the request is
 // forgotten, the grant is left to run out.
 func (m *Machine) abortStray(id Call, g *wire.Granted) {
-	for _, f := range slices.Backward(m.history.entries) {
-		if Call(f.Id) == id && f.piece == g.Pieces[0].Id && f.secret != nil && f.winner != g.Owner.GetName() {
-			m.abortPiece(peerOf(g.Owner), f.secret, f.piece, func(error) {})
-			return
+	if f := m.history.find(id); f != nil && f.secret != nil && f.piece == g.Pieces[0].Id && f.winner.Name != g.Owner.GetName() {
+		m.abortPiece(peerOf(g.Owner), f.secret, f.piece, func(error) {})
+	}
+}
+
+func (h *history) find(id Call) *finished {
+	for _, f := range slices.Backward(h.entries) {
+		if Call(f.Id) == id {
+			return f
 		}
 	}
+	return nil
 }
 
 func (m *Machine) saveHistory() {

@@ -86,6 +86,9 @@ func (sq SubQuery) Wanted() int64 { return sq.msg.Want }
 // earlier ones found did not fit, so the search should find other owners too.
 func (sq SubQuery) Round() int { return int(sq.msg.Round) }
 
+// Takes reports whether the request means to take what it finds, and not only to look.
+func (sq SubQuery) Takes() bool { return sq.msg.Hold > 0 }
+
 // Priority returns the request's priority. Higher is more urgent.
 func (sq SubQuery) Priority() int { return int(sq.msg.Terms.GetPriority()) }
 

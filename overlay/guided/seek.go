@@ -1,0 +1,183 @@
+package guided
+
+// This file is a search on its way: each node serves what it can, and passes the
+// rest down to its regions, or up to its parent.
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/overlay"
+	"github.com/gohard/go-hard/overlay/guided/internal/wire"
+)
+
+// maxHops ends a branch that hints keep leading astray.
+const maxHops = 12
+
+func (a *agent) onSeek(sq overlay.SubQuery, seek *wire.Seek) {
+	if seek.Want > 0 && len(seek.Avoid) <= maxHops {
+		_, headed, _, _ := a.env.Parent()
+		a.place(sq, seek, headed, nil)
+	}
+}
+
+// place finds a seek's portions within a prefix. The search is given at its origin.
+func (a *agent) place(sq overlay.SubQuery, seek *wire.Seek, within overlay.Prefix, origin *search) {
+	avoid := avoided(seek)
+	have := int64(0)
+	if !covered(avoid, a.env.Place()) {
+		have = a.env.Count(sq, seek.Want)
+	}
+	if have == seek.Want {
+		a.serve(sq, seek, have, have)
+		return
+	}
+	var choices []choice
+	if seek.Hops < maxHops {
+		choices = a.choices(sq, within, avoid, origin)
+	}
+	if seek.Guide == nil && origin == nil && len(choices) > 1 {
+		seek.Guide = nodeOf(a.env.Self())
+	}
+	if best, ok := bestForWhole(choices, seek.Want); ok {
+		seek.Whole = true
+		a.descend(sq, seek, best, origin)
+		return
+	}
+	// One owner costs less than several, so look further up before splitting.
+	if seek.Whole && a.ascend(sq, seek, avoid, within) {
+		return
+	}
+	a.split(sq, seek, have, choices, avoid, within, origin)
+}
+
+// split shares a seek among this node, its regions and its parent.
+func (a *agent) split(sq overlay.SubQuery, seek *wire.Seek, have int64, choices []choice, avoid []overlay.Prefix, within overlay.Prefix, origin *search) {
+	part := func(want int64) *wire.Seek {
+		return &wire.Seek{
+			Want: want, Sole: seek.Sole && want == seek.Want, Hops: seek.Hops, Avoid: seek.Avoid, Guide: seek.Guide, Branch: seek.Branch,
+		}
+	}
+	left := seek.Want - have
+	slices.SortStableFunc(choices, func(x, y choice) int { return cmp.Compare(y.likely(), x.likely()) })
+	for _, c := range choices {
+		if share := min(left, c.all); share > 0 {
+			left -= share
+			a.descend(sq, part(share), c, origin)
+		}
+	}
+	if left > 0 && a.ascend(sq, part(left), avoid, within) {
+		left = 0
+	}
+	if have+left > 0 {
+		a.serve(sq, seek, have, have+left)
+	}
+}
+
+// serve offers portions from this node, and accounts for a share of the search.
+func (a *agent) serve(sq overlay.SubQuery, seek *wire.Seek, portions, share int64) {
+	var offers []overlay.Offer
+	if portions > 0 {
+		sq = a.env.Hop(sq, overlay.Hop{Tier: codec.TierLeaf, Event: "Lookup", Why: "its own stamps match", Found: portions})
+		if seek.Sole && portions == sq.Wanted() && a.env.Settle(sq) {
+			return
+		}
+		if o, ok := a.env.Offer(sq, portions); ok {
+			offers = append(offers, o)
+		}
+	}
+	answer := &wire.Answer{Share: share, Guide: seek.Guide, Branch: seek.Branch}
+	a.send(sq.Origin(), sq, &wire.Message{Answer: answer}, offers...)
+}
+
+// descend passes a seek to a region.
+func (a *agent) descend(sq overlay.SubQuery, seek *wire.Seek, c choice, origin *search) {
+	if origin != nil {
+		origin.steps = append(origin.steps, step{region: c.Prefix})
+		seek.Branch = uint32(len(origin.steps))
+	}
+	a.spend(sq, c, seek.Want)
+	hop := overlay.Hop{Tier: codec.TierSuper, Event: "Forward"}
+	to, _ := c.Head()
+	if cell := a.env.Cell(); cell != nil && cell.Prefix.Covers(c.Prefix) {
+		hop = overlay.Hop{Tier: codec.TierAggregate, Event: "Downward"}
+		if v, ok := a.lookUp(sq, cell, c.Region); ok {
+			to, hop = v.Node, overlay.Hop{Tier: codec.TierLeaf, Event: "Lookup", Vnode: v.String()}
+		}
+	}
+	if sq.Traced() {
+		hop.To, hop.Why = to.Name, c.String()
+	}
+	a.forward(a.env.Hop(sq, hop), to, seek)
+}
+
+// lookUp finds, on the rings of this node's cell, a vnode of a region whose stamps
+// suit a sub-query. It returns false if the region's head has one, or none has.
+func (a *agent) lookUp(sq overlay.SubQuery, cell *overlay.Cell, r overlay.Region) (first overlay.Vnode, found bool) {
+	if r.Size == 1 {
+		return first, false
+	}
+	head, _ := r.Head()
+	admits := func(tier codec.Tier, stamp codec.Stamp) bool {
+		if !sq.Constrains(tier) {
+			return true
+		}
+		values, err := a.env.Schema().TierValues(tier, stamp)
+		return err == nil && sq.Admits(values)
+	}
+	inRegion := func(v overlay.Vnode) bool { return r.Prefix.Covers(v.Place) }
+	for _, mini := range cell.MiniCells {
+		for _, chain := range mini.Ring {
+			at := slices.IndexFunc(chain, inRegion)
+			if at < 0 || mini.Kind != sq.Kind() || !admits(codec.TierAggregate, mini.Stamp) || !admits(codec.TierLeaf, chain[at].Stamp) {
+				continue
+			}
+			if chain[at].Node == head {
+				return first, false
+			}
+			if !found {
+				first, found = chain[at], true
+			}
+		}
+	}
+	return first, found
+}
+
+// ascend passes a seek to the parent, if anything beyond a prefix might serve it.
+func (a *agent) ascend(sq overlay.SubQuery, seek *wire.Seek, avoid []overlay.Prefix, within overlay.Prefix) bool {
+	parent, _, _, ok := a.env.Parent()
+	if !ok || seek.Hops >= maxHops {
+		return false
+	}
+	for r := range a.env.Regions(overlay.Prefix{}) {
+		if _, live := r.Head(); !live || within.Covers(r.Prefix) || covered(avoid, r.Prefix) || r.Summary == nil || !sq.MayMatch(r.Summary) {
+			continue
+		}
+		seek.Avoid = append(slices.Clip(seek.Avoid), prefixBytes(within))
+		hop := overlay.Hop{Tier: codec.TierAggregate, Event: "Upward", To: parent.Name, Why: "too little is free here"}
+		a.forward(a.env.Hop(sq, hop), parent, seek)
+		return true
+	}
+	return false
+}
+
+func (a *agent) forward(sq overlay.SubQuery, to overlay.Peer, seek *wire.Seek) {
+	seek.Hops++
+	a.send(to, sq, &wire.Message{Seek: seek})
+}
+
+func avoided(seek *wire.Seek) []overlay.Prefix {
+	var all []overlay.Prefix
+	for _, b := range seek.Avoid {
+		var p overlay.Prefix
+		if p.UnmarshalBinary(b) == nil {
+			all = append(all, p)
+		}
+	}
+	return all
+}
+
+func covered(by []overlay.Prefix, p overlay.Prefix) bool {
+	return slices.ContainsFunc(by, func(outer overlay.Prefix) bool { return outer.Covers(p) })
+}
