@@ -28,13 +28,15 @@ func TestConditions(t *testing.T) {
 		codec.Cores(1, traits("clock=2.2GHz;model=Neoverse-N1 r3;features=asimd sve")))
 	for want, conditions := range map[bool][]string{
 		true: {
-			"isa = ARM64", "arch = aarch64", "clock = 2200MHz", "clock ~ 2GHz", "not clock ~ 2GHz within 9%", "model has n1",
+			"isa = ARM64", "clock >= 2.2GHz", "clock <= 2.2GHz", "not clock < 2.2GHz", "not clock > 2.2GHz",
+			"arch = aarch64", "clock = 2200MHz", "clock ~ 2GHz", "not clock ~ 2GHz within 9%", "model has n1",
 			"features has SVE", "rack = r7", "racks in (r1, r7)", "slots < 10", "slots = 8.0", "slots != many", "scratch > 1TiB",
 			"build = 10G", "host = N1", "not known l3", "l3 > 1MiB or known clock", "not (l3 > 1MiB and slots = 9)",
 			"slots = 1 and slots = 2 or slots = 8", "not slots = 8 or slots = 8",
 		},
 		false: {
-			"isa = amd64", "clock ~ 1.99GHz", "model has neo", "features has sv", "slots > 10", "rack > 5", "not rack > 5", "scratch > 5",
+			"isa = amd64", "clock > 2.2GHz", "clock < 2.2GHz", "not clock <= 2.2GHz", "not clock >= 2.2GHz", "l3 < 1MiB",
+			"clock ~ 1.99GHz", "model has neo", "features has sv", "slots > 10", "rack > 5", "not rack > 5", "scratch > 5",
 			"l3 > 1MiB", "not l3 > 1MiB", "l3 != 1MiB", "zone not in (a)", "not zone has a", "l3 > 1MiB or not l3 > 1MiB",
 			"not (l3 > 1MiB or slots = 9)", "slots = 1 and (slots = 2 or slots = 8)",
 		},

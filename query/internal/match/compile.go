@@ -1,6 +1,7 @@
 package match
 
 import (
+	"math"
 	"strings"
 
 	"github.com/gohard/go-hard/codec"
@@ -9,6 +10,12 @@ import (
 
 // A Cond is a compiled condition. It is immutable, and everything meets nil.
 type Cond struct {
+	// An interval is a comparison of a numeric attribute, which is the commonest
+	// test, as the numbers that pass it.
+	interval  bool
+	dimension codec.Dimension
+	low, high float64
+
 	op        syntax.Op // never Not; In is Eq with several values
 	negated   bool
 	key       Key
@@ -45,6 +52,9 @@ func compile(c *syntax.Cond, negated bool, test func(*syntax.Cond) (Cond, error)
 		if c.Op == syntax.In {
 			out.op = syntax.Eq
 		}
+		if err == nil {
+			out.findInterval()
+		}
 		return out, err
 	}
 	out := Cond{op: c.Op, terms: make([]Cond, len(c.Terms))}
@@ -58,6 +68,20 @@ func compile(c *syntax.Cond, negated bool, test func(*syntax.Cond) (Cond, error)
 		}
 	}
 	return out, nil
+}
+
+func (c *Cond) findInterval() {
+	const exact = 1 << 53 // below this, floats tell whole numbers apart
+	if c.key.Source != Attribute || len(c.values) != 1 || !ordering(c.op) && (c.op != syntax.Eq || c.negated) {
+		return
+	}
+	if v := c.values[0].value; v.Form() == codec.FormNumber && v.Float() < exact {
+		c.interval, c.dimension = true, v.Dimension()
+		c.low, c.high = c.allowed()
+		if satisfies(c.op, 0) == c.negated { // the operand itself does not pass
+			c.low, c.high = math.Nextafter(c.low, math.Inf(1)), math.Nextafter(c.high, math.Inf(-1))
+		}
+	}
 }
 
 // CheckKey refuses a key that describes pairs of resources.

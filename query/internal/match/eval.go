@@ -15,16 +15,37 @@ func (c *Cond) Matches(t *codec.Traits, v *codec.Vnode) bool {
 	case c.terms != nil:
 		decisive := c.op == syntax.Or
 		for i := range c.terms {
-			if c.terms[i].Matches(t, v) == decisive {
+			var passes bool
+			if term := &c.terms[i]; term.interval {
+				passes = term.inInterval(t.Values)
+			} else {
+				passes = term.Matches(t, v)
+			}
+			if passes == decisive {
 				return decisive
 			}
 		}
 		return !decisive
+	case c.interval:
+		return c.inInterval(t.Values)
 	case c.key.Source == Attribute && c.key.Index < len(t.Values):
+		if c.op == syntax.Eq && len(c.values) == 1 {
+			order, ok := t.Values[c.key.Index].Compare(c.values[0].value)
+			return ok && (order == 0) != c.negated
+		}
 		return c.passes(&t.Values[c.key.Index])
 	}
 	value := c.key.Value(t, v)
 	return c.passes(&value)
+}
+
+func (c *Cond) inInterval(values []codec.Value) bool {
+	if c.key.Index >= len(values) {
+		return false
+	}
+	v := values[c.key.Index]
+	x := v.Float()
+	return c.low <= x && x <= c.high && v.Form() == codec.FormNumber && v.Dimension() == c.dimension
 }
 
 // holds evaluates the and-or tree, given the truth of each test.
