@@ -21,7 +21,7 @@ const (
 	// spins, then gives way to other processes, then naps. It stays awake for
 	// longer than a nap lasts: otherwise two ranks in conversation would each
 	// be asleep whenever the other answered. After a longer quiet it rests.
-	spinFor   = 20 * time.Microsecond
+	spinFor   = 4 * time.Microsecond // any longer only delays a peer that shares the core
 	awakeFor  = 2 * time.Millisecond
 	nap       = time.Millisecond
 	restAfter = 20 * time.Millisecond
