@@ -86,6 +86,26 @@ func (sh *Shape) label(k Key) *Span {
 	return absent
 }
 
+// OfHosts returns what the summary says of whole hosts: their labels, the attributes
+// of the super tier, and how much of each kind they have. Any other attribute could
+// be anything. It is for matching, not for merging or writing.
+func (sm *Summary) OfHosts() *Summary {
+	if sm == nil {
+		return nil
+	}
+	hosts := &Summary{Shapes: slices.Clone(sm.Shapes), Part: sm.Part}
+	for i := range hosts.Shapes {
+		sh := &hosts.Shapes[i]
+		sh.spans = slices.Clone(sh.spans)
+		for index := range sh.spans {
+			if sh.schema.TierOf(index) != TierSuper {
+				sh.spans[index] = anything
+			}
+		}
+	}
+	return hosts
+}
+
 // Keys returns the label keys that the summary knows of, in order, without HostKey.
 func (sm *Summary) Keys() []Key {
 	var keys []Key

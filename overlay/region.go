@@ -31,6 +31,12 @@ func (p Prefix) Covers(other Prefix) bool {
 	return p.bits <= other.bits && p.key.SharedBits(other.key) >= int(p.bits)
 }
 
+// Bits returns the prefix's length.
+func (p Prefix) Bits() int { return int(p.bits) }
+
+// Trim returns the prefix cut to at most so many bits.
+func (p Prefix) Trim(bits int) Prefix { return prefixOf(p.key, max(0, min(bits, int(p.bits)))) }
+
 // String returns the prefix in hex, with its length in bits.
 func (p Prefix) String() string { return fmt.Sprintf("%x/%d", p.key[:(p.bits+7)/8], p.bits) }
 
@@ -86,6 +92,10 @@ func (r Region) Peers() iter.Seq[Peer] {
 		}
 	}
 }
+
+// Silent returns the names of the region's nodes that were not answering: all of them
+// in a region no larger than a cell, and otherwise a few, or none.
+func (r Region) Silent() []string { return branchOf(atlas.Branch{Row: r.row}).Silent }
 
 func peerAt(c atlas.Contact) Peer { return Peer{c.Name, Addr(c.Addr)} }
 

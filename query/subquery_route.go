@@ -1,6 +1,7 @@
 package query
 
 import (
+	"iter"
 	"math"
 
 	"github.com/gohard/go-hard/codec"
@@ -102,6 +103,16 @@ func (s *SubQuery) Constrains(t codec.Tier) (constrains bool) {
 		}
 	})
 	return constrains
+}
+
+// Items returns how many items the sub-query has. If there are several, a node that
+// offers part of a host may be needed although it has nothing for the leading one.
+func (s *SubQuery) Items() int { return len(s.leaves) }
+
+// Operands yields, for each test of an attribute in the leading item's condition, the
+// attribute's index and the first value that it is compared with.
+func (s *SubQuery) Operands() iter.Seq2[int, codec.Value] {
+	return func(yield func(int, codec.Value) bool) { s.leadCond().Operands(yield) }
 }
 
 // Admits reports whether a resource with these values, by schema index, could

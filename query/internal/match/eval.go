@@ -158,6 +158,27 @@ func (c *Cond) Tests(visit func(k *Key, op syntax.Op)) {
 	}
 }
 
+// Operands yields the index of each attribute that is tested against a value, and
+// the first such value. It reports whether yield asked for all.
+func (c *Cond) Operands(yield func(attribute int, v codec.Value) bool) bool {
+	if c == nil {
+		return true
+	}
+	for i := range c.terms {
+		if !c.terms[i].Operands(yield) {
+			return false
+		}
+	}
+	if len(c.values) == 0 || c.key.Source != Attribute && c.key.Source != Choice {
+		return true
+	}
+	v := c.values[0].value
+	if !v.Known() {
+		v = codec.Text(c.values[0].word)
+	}
+	return yield(c.key.Index, v)
+}
+
 // Remoteness adds up how far a resource is from what each ~ asks for. A test
 // that it misses, as it may under "or", counts as further than any tolerance.
 func (c *Cond) Remoteness(t *codec.Traits, v *codec.Vnode) (sum float64) {
