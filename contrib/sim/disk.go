@@ -1,0 +1,76 @@
+package sim
+
+import (
+	"time"
+
+	"github.com/gohard/go-hard/overlay"
+	"github.com/gohard/go-hard/store"
+)
+
+// storeRetry is how long a node waits before it tries a failed write again.
+const storeRetry = 100 * time.Millisecond
+
+// A disk is the records between a node's machine and its store.
+type disk struct {
+	queued  []store.Record
+	number  uint64 // of the last batch among them
+	urgent  bool
+	timed   bool // their write-behind is on the agenda
+	writing []store.Record
+}
+
+func (n *Node) queueRecords(b overlay.Batch) {
+	if len(b.Records) > 0 {
+		n.queued, n.number = append(n.queued, b.Records...), b.Number
+	}
+	n.urgent = len(n.queued) > 0 && (n.urgent || b.Urgent || n.cfg.WriteBehind <= 0)
+}
+
+// write commits all that is queued, if it is time to and no write is under way.
+func (n *Node) write() {
+	switch {
+	case len(n.queued) == 0 || len(n.writing) > 0:
+	case n.urgent:
+		number := n.number
+		n.writing, n.queued, n.urgent = n.queued, nil, false
+		if n.cfg.CommitTime > 0 || n.state == Paused {
+			n.whileAlive(n.cfg.CommitTime, func() { n.commit(number) })
+		} else {
+			n.commit(number)
+		}
+	case !n.timed:
+		n.timed = true
+		n.whileAlive(n.cfg.WriteBehind, func() {
+			n.timed, n.urgent = false, len(n.queued) > 0
+			n.write()
+		})
+	}
+}
+
+func (n *Node) commit(number uint64) {
+	n.touch()
+	if err := n.cfg.Store.Apply(n.writing); err != nil {
+		n.machine.StoreFailed(n.Now(), err)
+		n.whileAlive(storeRetry, func() { n.commit(number) })
+		return
+	}
+	n.writing = nil
+	n.machine.Persisted(n.Now(), number)
+}
+
+// whileAlive schedules an action of the node's process, which a pause puts off and a
+// crash cancels.
+func (n *Node) whileAlive(d time.Duration, do func()) {
+	life := n.life
+	var try func()
+	try = func() {
+		switch {
+		case !n.lives(life):
+		case n.state == Paused:
+			n.backlog = append(n.backlog, event{do: try})
+		default:
+			do()
+		}
+	}
+	n.w.After(d, try)
+}

@@ -1,0 +1,150 @@
+package sim
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/gohard/go-hard/overlay"
+)
+
+// A Status says how a job's request ended.
+type Status uint8
+
+// The statuses.
+const (
+	Granted Status = iota
+	Busy
+	Unsatisfiable
+	Incomplete
+	invalid
+)
+
+func statusOf(err error) Status {
+	switch {
+	case err == nil:
+		return Granted
+	case errors.Is(err, overlay.ErrBusy):
+		return Busy
+	case errors.Is(err, overlay.ErrUnsatisfiable):
+		return Unsatisfiable
+	case errors.Is(err, overlay.ErrIncomplete), errors.Is(err, ErrDown):
+		return Incomplete
+	}
+	return invalid
+}
+
+// An Outcome is how one job went.
+type Outcome struct {
+	At      time.Duration // the job's
+	Status  Status
+	Latency time.Duration // from the call until its result
+
+	// Messages counts every frame between nodes that the request caused, even after its
+	// result, but not the renewals and release of its lease.
+	Messages, Bytes int
+}
+
+// A Result is what a run measured. All but WallSeconds follows from the scenario and
+// the strategy. Figures for a query are means over granted requests unless they say
+// otherwise, and are zero if there were none.
+type Result struct {
+	Scenario string `json:"scenario"`
+	Variant  string `json:"variant,omitempty"`
+	Strategy string `json:"strategy"`
+	Cores    int    `json:"cores"`
+	Hosts    int    `json:"hosts"`
+	Seed     uint64 `json:"seed"`
+	Queries  int    `json:"queries"`
+
+	HitRate            float64 `json:"hit_rate"`
+	IncompleteRate     float64 `json:"incomplete_rate"`
+	MessagesPerQuery   float64 `json:"messages_per_query"`
+	LatencyMS          float64 `json:"latency_ms"`
+	LatencyP99MS       float64 `json:"latency_p99_ms"`
+	MessagesPerRefusal float64 `json:"messages_per_refusal"`
+
+	FloorHitRate          float64 `json:"floor_hit_rate"`
+	FloorMessagesPerQuery float64 `json:"floor_messages_per_query"`
+	FloorLatencyMS        float64 `json:"floor_latency_ms"`
+
+	// The totals count every frame after the warm-up, and of those, the query figures
+	// count what requests caused, granted or not. The rest, which includes renewals
+	// and releases, is upkeep.
+	TotalMessages       int64   `json:"total_messages"`
+	TotalBytes          int64   `json:"total_bytes"`
+	QueryMessages       int64   `json:"query_messages"`
+	QueryBytes          int64   `json:"query_bytes"`
+	UpkeepPerNodeSecond float64 `json:"upkeep_per_node_second"`
+
+	// FormationMS is when the last node joined. The frames are those until the end of
+	// the warm-up.
+	FormationMS       float64 `json:"formation_ms"`
+	FormationMessages int64   `json:"formation_messages"`
+	FormationBytes    int64   `json:"formation_bytes"`
+
+	Violations  int     `json:"violations"`
+	Digest      string  `json:"digest"` // of the trace of events
+	WallSeconds float64 `json:"wall_seconds"`
+
+	Outcomes []Outcome   `json:"-"` // by job
+	Broken   []Violation `json:"-"` // the first of the violations
+	Overlay  []Member    `json:"-"` // as it stood at the end, if Options.Picture was set
+}
+
+func rounded(x float64) float64 { return math.Round(x*1e4) / 1e4 }
+
+func milliseconds(d time.Duration) float64 { return rounded(float64(d) / float64(time.Millisecond)) }
+
+func ratio(a, b int) float64 { return rounded(float64(a) / float64(max(b, 1))) }
+
+// A tally sums up outcomes.
+type tally struct {
+	all, incomplete           int
+	messages, refusalMessages int
+	bytes                     int
+	latencies                 []time.Duration // of those granted, in order
+	latency                   time.Duration
+}
+
+func tallyOf(outcomes []Outcome) tally {
+	t := tally{all: len(outcomes)}
+	for _, o := range outcomes {
+		t.bytes += o.Bytes
+		if o.Status == Granted {
+			t.messages, t.latency, t.latencies = t.messages+o.Messages, t.latency+o.Latency, append(t.latencies, o.Latency)
+		} else {
+			t.refusalMessages += o.Messages
+		}
+		if o.Status == Incomplete {
+			t.incomplete++
+		}
+	}
+	slices.Sort(t.latencies)
+	return t
+}
+
+func (t tally) means() (hitRate, messages, latencyMS float64) {
+	granted := len(t.latencies)
+	return ratio(granted, t.all), ratio(t.messages, granted), milliseconds(t.latency / time.Duration(max(granted, 1)))
+}
+
+func (r *Result) summarise(outcomes []Outcome, floor *Floor) {
+	t := tallyOf(outcomes)
+	granted := len(t.latencies)
+	r.Outcomes, r.Queries = outcomes, t.all
+	r.HitRate, r.MessagesPerQuery, r.LatencyMS = t.means()
+	r.IncompleteRate, r.MessagesPerRefusal = ratio(t.incomplete, t.all), ratio(t.refusalMessages, t.all-granted)
+	r.QueryMessages, r.QueryBytes = int64(t.messages+t.refusalMessages), int64(t.bytes)
+	if granted > 0 {
+		r.LatencyP99MS = milliseconds(t.latencies[(99*granted+99)/100-1])
+	}
+	r.FloorHitRate, r.FloorMessagesPerQuery, r.FloorLatencyMS = tallyOf(floor.Outcomes).means()
+}
+
+func (r *Result) addTraffic(forming, after Traffic, took time.Duration, nodes int) {
+	r.FormationMessages, r.FormationBytes = forming.Frames, forming.Bytes
+	r.TotalMessages, r.TotalBytes = after.Frames, after.Bytes
+	r.UpkeepPerNodeSecond = rounded(float64(r.TotalMessages-r.QueryMessages) / float64(nodes) / took.Seconds())
+}
