@@ -21,6 +21,7 @@ type Batch struct {
 	Leases  []Lease  // those that this node holds and that have changed, before any result that depends on them
 	Results []Result // of calls
 	Notices []Notice
+	Ended   []Ended // requests with this node as their origin, its clients' too
 
 	// Wake is when to call Tick, or Never.
 	Wake time.Duration
@@ -53,6 +54,14 @@ type Result struct {
 	Queries []QueryRecord // of Queries
 }
 
+// Ended is the gist of a finished request, for metrics.
+type Ended struct {
+	Mode     Mode
+	Status   string // as in QueryRecord, or invalid
+	Took     time.Duration
+	Messages int
+}
+
 // An Event is something that a node's operator would want to know.
 type Event uint8
 
@@ -70,6 +79,7 @@ const (
 type Notice struct {
 	Event Event
 	Level slog.Level
+	Peer  Addr // of Mismatched
 	Text  string
 	Err   error
 }

@@ -63,9 +63,9 @@ func (m *Machine) evaluateFully(r *request) {
 	case fit.Outcome != query.Fits && r.lacksForSure() && m.fitsIdle(r).Outcome == query.Fits:
 		m.refuse(r, fit)
 	case m.widen(r):
+	case m.measurePairs(r, fit.Unmeasured):
 	case fit.Outcome == query.Fits:
 		m.proceed(r, fit)
-	case m.measurePairs(r, fit.Unmeasured):
 	default:
 		m.refuse(r, fit)
 	}

@@ -191,7 +191,7 @@ func (m *Machine) apply(h *lien, s *stake, g *wire.Granted, sent time.Duration) 
 // snapshot brings the lease's state up to date.
 func (h *lien) snapshot() *Lease {
 	state := &h.state
-	state.ID, state.Deadline = h.id, Never
+	state.ID, state.Deadline, state.Detached = h.id, Never, h.holder == 0
 	for _, p := range h.pieces {
 		state.Deadline, state.Start = min(state.Deadline, p.deadline), max(state.Start, p.start)
 	}

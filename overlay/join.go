@@ -161,7 +161,7 @@ func (m *Machine) onWelcome(e *errand, l letter) bool {
 	}
 	if err := m.disagreement(w.Accord); err != nil {
 		err = fmt.Errorf("cannot join %s: %w", addr, err)
-		m.notice(Mismatched, slog.LevelError, err.Error(), err)
+		m.batch.Notices = append(m.batch.Notices, Notice{Mismatched, slog.LevelError, addr, err.Error(), err})
 		m.greetLater(e)
 		m.after(&m.greetTimer, greetRest, m.greet)
 		return true

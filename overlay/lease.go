@@ -95,6 +95,9 @@ type Lease struct {
 	// Start is the Time.Wall of a booking, and otherwise zero.
 	Start int64
 
+	// Detached says that this node keeps no share of the lease, and will not renew it.
+	Detached bool
+
 	// Err says why the lease has ended, and is nil until then.
 	Err error
 

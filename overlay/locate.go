@@ -77,6 +77,9 @@ func (m *Machine) onLocate(l letter, msg *wire.Locate) {
 	if a == nil {
 		a = maps[0]
 	}
+	if !a.Steady() {
+		return // it will be asked again
+	}
 	reply := &wire.Located{}
 	if !msg.Forget {
 		reply.Listings = kinOf(a, key)
@@ -112,18 +115,24 @@ func kinOf(a *atlas.Map, key atlas.Key) []*wire.Listing {
 	return kin
 }
 
-// strike takes a silent member off both rosters.
+// strike takes a silent member off both rosters. Its name goes last, so that a
+// failure leaves something to try again with.
 func (m *Machine) strike(ghost listing, done func(error)) {
-	all := gathering(done)
-	forget := func(tree wire.Tree, key []byte) {
-		end := all.add()
-		m.route(&wire.Locate{Tree: tree, Key: key, Forget: true}, func(_ *wire.Located, err error) { end(err) })
+	forget := func(tree wire.Tree, key []byte, then func(error)) {
+		m.route(&wire.Locate{Tree: tree, Key: key, Forget: true}, func(_ *wire.Located, err error) { then(err) })
 	}
-	if own := m.placeKey(); len(ghost.Place) > 0 && string(ghost.Place) != string(own[:]) {
-		forget(wire.Tree_TREE_PLACES, ghost.Place)
+	forgetNames := func(err error) {
+		all := gathering(done)
+		for _, key := range ghost.keys() {
+			if err == nil {
+				forget(wire.Tree_TREE_NAMES, key[:], all.add())
+			}
+		}
+		all.end(err)
 	}
-	for _, key := range ghost.keys() {
-		forget(wire.Tree_TREE_NAMES, key[:])
+	if own := m.placeKey(); len(ghost.Place) == 0 || string(ghost.Place) == string(own[:]) {
+		forgetNames(nil)
+	} else {
+		forget(wire.Tree_TREE_PLACES, ghost.Place, forgetNames)
 	}
-	all.end(nil)
 }

@@ -37,6 +37,7 @@ type Machine struct {
 	env    *Env
 
 	requests map[Call]*request // the query registry
+	shedding bool
 	history  history
 	served   served
 	liens    map[LeaseID]*lien
@@ -99,7 +100,10 @@ func (m *Machine) advance(now Time) {
 // reopen empties the batch once the driver is done with it.
 func (m *Machine) reopen() {
 	if b := &m.batch; m.flushed {
-		*b = Batch{Records: emptied(b.Records), Frames: emptied(b.Frames), Leases: emptied(b.Leases), Results: emptied(b.Results)}
+		*b = Batch{
+			Records: emptied(b.Records), Frames: emptied(b.Frames), Leases: emptied(b.Leases),
+			Results: emptied(b.Results), Ended: emptied(b.Ended),
+		}
 		m.flushed = false
 	}
 }
@@ -140,7 +144,7 @@ func (m *Machine) Flush() Batch {
 func (m *Machine) finish(r Result) { m.batch.Results = append(m.batch.Results, r) }
 
 func (m *Machine) notice(e Event, level slog.Level, text string, err error) {
-	m.batch.Notices = append(m.batch.Notices, Notice{e, level, text, err})
+	m.batch.Notices = append(m.batch.Notices, Notice{Event: e, Level: level, Text: text, Err: err})
 }
 
 func peerOf(p *wire.Peer) Peer { return Peer{p.GetName(), Addr(p.GetAddr())} }

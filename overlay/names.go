@@ -194,7 +194,15 @@ func (m *Machine) bury(ghost listing) {
 	}
 	m.buried = append(m.buried[max(0, len(m.buried)-maxBuried+2):], ghost.keys()...)
 	why := fmt.Sprintf("the roster knew node %q with another store, whose leases may still be running", ghost.Name)
-	m.whenDurable(m.quarantine(why), func() { m.strike(ghost, func(error) {}) })
+	var strike func()
+	strike = func() {
+		m.strike(ghost, func(err error) {
+			if err != nil && m.standing != departed {
+				m.after(&timer{}, stitchEvery, strike)
+			}
+		})
+	}
+	m.whenDurable(m.quarantine(why), strike)
 }
 
 // keys returns the keys that a member has in the tree of names.

@@ -117,7 +117,11 @@ func (b Blocker) String() string {
 }
 
 func statusWord(s wire.Status) string {
-	return strings.ToLower(strings.TrimPrefix(s.String(), "STATUS_"))
+	words := [...]string{"pending", "ok", "busy", "unsatisfiable", "incomplete", "invalid", "cancelled"}
+	if s < 0 || int(s) >= len(words) {
+		s = wire.Status_STATUS_INCOMPLETE
+	}
+	return words[s]
 }
 
 // errorFor returns the error that a caller gets for a reply.

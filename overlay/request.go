@@ -67,8 +67,8 @@ func (m *Machine) register(msg *wire.MainQuery, ranker query.Ranker, in scope, d
 	if r.ranker == nil {
 		r.ranker = m.cfg.Ranker
 	}
-	if len(m.requests) >= maxRequests {
-		done(&wire.MainReply{Status: wire.Status_STATUS_INCOMPLETE, Why: fmt.Sprintf("node %s is overloaded", m.cfg.Name)}, 0)
+	if len(m.requests) >= maxRequests || m.shedding {
+		m.reject(r, &wire.MainReply{Status: wire.Status_STATUS_INCOMPLETE, Why: fmt.Sprintf("node %s is overloaded", m.cfg.Name)})
 		return
 	}
 	if err := m.vet(r); err != nil {
@@ -76,7 +76,7 @@ func (m *Machine) register(msg *wire.MainQuery, ranker query.Ranker, in scope, d
 		if input := (*codec.InputError)(nil); errors.As(err, &input) {
 			reply.Why, reply.Line, reply.Column = input.Message, uint32(input.Line), uint32(input.Column)
 		}
-		done(reply, 0)
+		m.reject(r, reply)
 		return
 	}
 	m.requests[Call(r.Id)] = r
@@ -88,6 +88,20 @@ func (m *Machine) register(msg *wire.MainQuery, ranker query.Ranker, in scope, d
 	}
 	m.start(r)
 }
+
+// reject answers a request that never enters the registry.
+func (m *Machine) reject(r *request, reply *wire.MainReply) {
+	m.tell(r, reply)
+	r.done(reply, 0)
+}
+
+func (m *Machine) tell(r *request, reply *wire.MainReply) {
+	m.batch.Ended = append(m.batch.Ended, Ended{Mode(r.Mode), statusWord(reply.Status), m.now.Mono - r.began.Mono, int(reply.Messages)})
+}
+
+// Shed tells the machine whether its driver has fallen behind. While it has, new
+// requests are refused at once, so that leases are still renewed in time.
+func (m *Machine) Shed(behind bool) { m.shedding = behind }
 
 // vet checks a request against the cluster's schema and limits, and completes its terms.
 func (m *Machine) vet(r *request) (err error) {
@@ -191,6 +205,7 @@ func (m *Machine) end(r *request, reply *wire.MainReply) {
 	reply.Messages, reply.Path = r.frames, r.steps
 	delete(m.requests, Call(r.Id))
 	m.record(r, reply)
+	m.tell(r, reply)
 	if !silent {
 		r.done(reply, r.sentAt)
 	}

@@ -20,6 +20,19 @@ type Status struct {
 	Leases []LeaseInfo  // if they were asked for, by id
 }
 
+// Totals counts what the nodes that answered offer.
+func (s *Status) Totals() (t codec.Totals) {
+	hosts := map[string]bool{}
+	for _, n := range s.Nodes {
+		if n.Host != "" {
+			hosts[n.Host] = true
+		}
+		t.Cores, t.Threads, t.GPUs, t.MemoryBytes = t.Cores+n.Cores, t.Threads+n.Threads, t.GPUs+n.GPUs, t.MemoryBytes+n.MemoryBytes
+	}
+	t.Hosts = len(hosts)
+	return t
+}
+
 // A NodeStatus describes one member.
 type NodeStatus struct {
 	Peer

@@ -1,0 +1,67 @@
+package hard
+
+import (
+	"context"
+
+	"github.com/gohard/go-hard/overlay"
+)
+
+// Status asks every member what it has and what is free. It costs two messages a member.
+func (n *Node) Status(ctx context.Context) (*Status, error) {
+	o, err := n.call(ctx, func(now overlay.Time) overlay.Call { return n.machine.Survey(now, false) })
+	return o.Status, err
+}
+
+// Leases is Status, with every lease and booking listed too.
+func (n *Node) Leases(ctx context.Context) (*Status, error) {
+	o, err := n.call(ctx, func(now overlay.Time) overlay.Call { return n.machine.Survey(now, true) })
+	return o.Status, err
+}
+
+// Position says where this node stands in the overlay, without asking any other.
+func (n *Node) Position() Position {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.machine.Position()
+}
+
+// Queries lists the last 256 requests that began at this node, or at a client's member,
+// newest first.
+func (n *Node) Queries(ctx context.Context) ([]QueryRecord, error) {
+	o, err := n.call(ctx, n.machine.Queries)
+	return o.Queries, err
+}
+
+// Drain stops a host from granting anything new, even across restarts. Its leases stay.
+// The name "" is this node; any other takes the operator role, as the calls below do.
+func (n *Node) Drain(ctx context.Context, host, reason string) error {
+	_, err := n.call(ctx, func(now overlay.Time) overlay.Call { return n.machine.Drain(now, host, reason) })
+	return err
+}
+
+// Undrain lets a drained host grant again.
+func (n *Node) Undrain(ctx context.Context, host string) error {
+	_, err := n.call(ctx, func(now overlay.Time) overlay.Call { return n.machine.Undrain(now, host, false) })
+	return err
+}
+
+// Override is Undrain that also ends the quarantine of a host which has lost its store.
+// Only fences then protect against the holders of leases that it has forgotten.
+func (n *Node) Override(ctx context.Context, host string) error {
+	_, err := n.call(ctx, func(now overlay.Time) overlay.Call { return n.machine.Undrain(now, host, true) })
+	return err
+}
+
+// Forget takes a silent host off the rosters, so that refusals stop waiting for it. If it
+// comes back without its store, nothing will remember that it may have granted leases.
+func (n *Node) Forget(ctx context.Context, host string) error {
+	_, err := n.call(ctx, func(now overlay.Time) overlay.Call { return n.machine.Forget(now, host) })
+	return err
+}
+
+// Revoke ends anybody's lease at once. Its holder finds out at its next renewal, and
+// until then only fences protect the next holder.
+func (n *Node) Revoke(ctx context.Context, id LeaseID) error {
+	_, err := n.call(ctx, func(now overlay.Time) overlay.Call { return n.machine.Revoke(now, id) })
+	return err
+}

@@ -1,0 +1,71 @@
+package hard
+
+import (
+	"sync"
+
+	"github.com/gohard/go-hard/adapters"
+)
+
+// Bounds on the frames that wait for the machine. Past shedAbove it refuses clients'
+// new requests, and past the others frames are dropped.
+const (
+	shedAbove     = 2048
+	maxInbox      = 1 << 15
+	maxInboxBytes = 64 << 20
+)
+
+// An inbox takes frames from the transport without ever blocking it.
+type inbox struct {
+	ready chan struct{}
+
+	mu       sync.Mutex
+	arrivals []arrival
+	bytes    int
+	dropped  int64
+}
+
+// An arrival is a frame, or a peer's refusal.
+type arrival struct {
+	from    adapters.Sender
+	frame   []byte
+	refusal error
+}
+
+func (in *inbox) put(from adapters.Sender, frame []byte) { in.add(arrival{from: from, frame: frame}) }
+
+func (in *inbox) putRefusal(peer adapters.Addr, why error) {
+	in.add(arrival{from: adapters.Sender{Addr: peer}, refusal: why})
+}
+
+func (in *inbox) add(a arrival) {
+	in.mu.Lock()
+	if len(in.arrivals) < maxInbox && in.bytes < maxInboxBytes {
+		in.arrivals, in.bytes = append(in.arrivals, a), in.bytes+len(a.frame)
+	} else {
+		in.dropped++
+	}
+	in.mu.Unlock()
+	signal(in.ready)
+}
+
+// take returns all that has arrived, and goes on in an empty buffer.
+func (in *inbox) take(empty []arrival) []arrival {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	arrivals := in.arrivals
+	in.arrivals, in.bytes = empty, 0
+	return arrivals
+}
+
+func (in *inbox) load() (depth, dropped int64) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return int64(len(in.arrivals)), in.dropped
+}
+
+func signal(ready chan struct{}) {
+	select {
+	case ready <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,199 @@
+package hard
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/gohard/go-hard/overlay"
+	"github.com/gohard/go-hard/query"
+)
+
+// A Lease is the sole right to some resources, for as long as it is valid. Its node
+// renews it until it is released or lost.
+type Lease struct {
+	node          *Node
+	state         atomic.Pointer[overlay.Lease]
+	found         atomic.Pointer[overlay.Answer]
+	started, done chan struct{}
+	claimed       bool // some caller has it; guarded by the node's lock
+}
+
+func (n *Node) newLease(state *overlay.Lease) *Lease {
+	l := &Lease{node: n, started: make(chan struct{}), done: make(chan struct{})}
+	l.update(state)
+	return l
+}
+
+// track takes the machine's news of a lease that this node holds.
+func (n *Node) track(state overlay.Lease) {
+	if l := n.leases[state.ID]; l != nil {
+		l.update(&state)
+	} else if state.Err == nil {
+		n.leases[state.ID] = n.newLease(&state)
+	}
+}
+
+// leaseOf returns the lease that a result tells of. One that the node does not hold is
+// detached.
+func (n *Node) leaseOf(state *overlay.Lease) *Lease {
+	if l := n.leases[state.ID]; l != nil && !state.Detached {
+		return l
+	}
+	l := n.newLease(state)
+	if state.Detached {
+		l.end(ErrDetached)
+	} else {
+		l.end(ErrLost)
+	}
+	return l
+}
+
+func (l *Lease) update(state *overlay.Lease) {
+	if state.Err != nil {
+		l.end(state.Err)
+		return
+	}
+	if l.state.Store(state); state.Deadline > 0 {
+		closeOnce(l.started)
+	}
+}
+
+// end keeps the last deadline, for Expires.
+func (l *Lease) end(why error) {
+	state := *l.state.Load()
+	state.Err = why
+	l.state.Store(&state)
+	if l.node.leases[state.ID] == l {
+		delete(l.node.leases, state.ID)
+	}
+	closeOnce(l.done)
+}
+
+// ID returns the lease's public name.
+func (l *Lease) ID() LeaseID { return l.state.Load().ID }
+
+// Handle returns the secret that adopts, renews or releases the lease, on any node and
+// after any restart. It changes when the lease grows; an older one covers only what the
+// lease had then.
+func (l *Lease) Handle() Handle { return l.state.Load().Handle() }
+
+// Resources lists what the lease covers, by item of the request. It must not be changed.
+func (l *Lease) Resources() []Resource { return l.state.Load().Resources }
+
+// Valid reports whether the resources are the caller's at this moment. It reads a clock
+// that counts suspension, so it is false before any owner can grant them again. A process
+// may be paused just after asking, which only a resource's fence protects against.
+func (l *Lease) Valid() bool {
+	l.node.clock.checkSuspend()
+	state := l.state.Load()
+	return state.Err == nil && l.node.clock.now().Mono < state.Deadline
+}
+
+// Expires returns when the lease runs out unless it is renewed. For a booking that has
+// not begun it is the zero time.
+func (l *Lease) Expires() time.Time {
+	deadline := l.state.Load().Deadline
+	if deadline == 0 {
+		return time.Time{}
+	}
+	now := l.node.clock.now()
+	return time.Unix(0, now.Wall).Add(deadline - now.Mono)
+}
+
+// Start returns the time that a booking was made for, or the zero time.
+func (l *Lease) Start() time.Time {
+	if start := l.state.Load().Start; start != 0 {
+		return time.Unix(0, start)
+	}
+	return time.Time{}
+}
+
+// Started returns a channel that is closed when the lease becomes valid, which is at
+// once unless it is a booking.
+func (l *Lease) Started() <-chan struct{} { return l.started }
+
+// Done returns a channel that is closed when the lease ends. Err then says why.
+func (l *Lease) Done() <-chan struct{} { return l.done }
+
+// Err returns nil while the lease lasts, and then an error that matches ErrReleased,
+// ErrDetached, ErrLost or ErrClosed.
+func (l *Lease) Err() error { return l.state.Load().Err }
+
+// Latency is Found.Latency, for the request that made the lease or last grew it.
+func (l *Lease) Latency() query.Latency { return l.answer().Latency }
+
+// Cost says what the request that made the lease, or last grew it, took.
+func (l *Lease) Cost() Cost { return l.answer().Cost }
+
+func (l *Lease) answer() *overlay.Answer {
+	if a := l.found.Load(); a != nil {
+		return a
+	}
+	return &overlay.Answer{}
+}
+
+// Release gives the resources back. The lease ends at once, even if the context has. They
+// are free when every other holder has noticed too. After an error, they are free within a
+// term at the owners that did not answer. It may be called again, or on a lost lease.
+func (l *Lease) Release(ctx context.Context) error { return l.letGo(ctx, l.node.machine.ReleaseLease) }
+
+// Detach stops renewing the lease and gives up this node's share of it. The lease runs
+// out its term unless its handle is used to renew, adopt or release it.
+func (l *Lease) Detach(ctx context.Context) error { return l.letGo(ctx, l.node.machine.Detach) }
+
+func (l *Lease) letGo(ctx context.Context, how func(overlay.Time, *overlay.Lease) overlay.Call) error {
+	_, err := l.node.await(ctx, func(now overlay.Time) overlay.Call { return how(now, l.state.Load()) })
+	return err
+}
+
+// Grow adds resources to the lease, all or nothing. The new request's rules and item
+// numbers are its own: it is not fitted together with the first.
+func (l *Lease) Grow(ctx context.Context, more query.Request, options ...Option) error {
+	if err := l.Err(); err != nil {
+		return err
+	}
+	o, err := l.node.ask(ctx, overlay.Ask{Mode: overlay.Reserve, Request: more, Grow: l.ID()}, options)
+	o.reserved()
+	return err
+}
+
+// Shrink gives some of the lease's resources back. They stop being the caller's at once,
+// even if it fails.
+func (l *Lease) Shrink(ctx context.Context, resources ...Resource) error {
+	ids := make([]string, len(resources))
+	for i, r := range resources {
+		ids[i] = r.ID
+	}
+	if err := l.Err(); err != nil {
+		return err
+	}
+	_, err := l.node.call(ctx, func(now overlay.Time) overlay.Call { return l.node.machine.Shrink(now, l.ID(), ids) })
+	return err
+}
+
+// Adopt makes this node a holder of a lease, after a restart or beside other holders. If
+// the lease has ended, the error matches ErrLost.
+func (n *Node) Adopt(ctx context.Context, h Handle) (*Lease, error) {
+	o, err := n.call(ctx, func(now overlay.Time) overlay.Call { return n.machine.Adopt(now, h) })
+	if err != nil {
+		return nil, err
+	}
+	return o.lease, nil
+}
+
+// Renew extends a lease once, without holding it, and returns it detached. A term of zero
+// is the one that it was made with. It never makes a lease end sooner.
+func (n *Node) Renew(ctx context.Context, h Handle, term time.Duration) (*Lease, error) {
+	o, err := n.call(ctx, func(now overlay.Time) overlay.Call { return n.machine.Renew(now, h, term) })
+	if err != nil {
+		return nil, err
+	}
+	return o.lease, nil
+}
+
+// Release is Lease.Release, for a lease that this node need not hold.
+func (n *Node) Release(ctx context.Context, h Handle) error {
+	_, err := n.await(ctx, func(now overlay.Time) overlay.Call { return n.machine.Release(now, h) })
+	return err
+}

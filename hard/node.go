@@ -1,0 +1,204 @@
+package hard
+
+// This file drives the state machine: every call, frame and tick takes the lock,
+// steps the machine, and acts on the batch that comes out.
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/gohard/go-hard/adapters"
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/overlay"
+	"github.com/gohard/go-hard/store/cache"
+)
+
+// A Node is one process's place in a cluster.
+type Node struct {
+	name      string
+	schema    *codec.Schema
+	transport adapters.Transport
+	cache     *cache.Cache
+	ownCache  bool
+	lock      io.Closer
+	log       *slog.Logger
+	metrics   *metrics
+	clock     *clock
+	inbox     inbox
+
+	life     context.Context // ends when the node closes
+	endLife  func()
+	workers  sync.WaitGroup
+	closing  sync.Once
+	closeErr error
+
+	joined, done, turnedAway chan struct{}
+
+	mu      sync.Mutex
+	machine *overlay.Machine
+	writer  writer
+	calls   map[overlay.Call]*waiter
+	leases  map[LeaseID]*Lease
+	alarm   *time.Timer
+	wakeAt  time.Duration
+	closed  bool
+	err     error
+	seeds   map[adapters.Addr]error // to join through, and why each has turned the node away
+}
+
+// A waiter is a goroutine that waits for a call to end.
+type waiter struct{ outcome chan outcome }
+
+type outcome struct {
+	overlay.Result
+	lease *Lease
+}
+
+// step runs f on the machine, unless the node is closed.
+func (n *Node) step(f func(now overlay.Time)) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.closed {
+		return ErrClosed
+	}
+	now := n.clock.now()
+	f(now)
+	n.flush(now)
+	return nil
+}
+
+// call is await, unless the context has ended already.
+func (n *Node) call(ctx context.Context, start func(now overlay.Time) overlay.Call) (outcome, error) {
+	if err := ctx.Err(); err != nil {
+		return outcome{}, err
+	}
+	return n.await(ctx, start)
+}
+
+// await starts a call on the machine and waits for its result. If the context ends
+// first, the call is cancelled, and any lease that it still brings is left to run out.
+func (n *Node) await(ctx context.Context, start func(now overlay.Time) overlay.Call) (outcome, error) {
+	w := &waiter{make(chan outcome, 1)}
+	var id overlay.Call
+	err := n.step(func(now overlay.Time) {
+		id = start(now)
+		n.calls[id] = w
+	})
+	if err != nil {
+		return outcome{}, err
+	}
+	select {
+	case o := <-w.outcome:
+		return o, o.Err
+	case <-ctx.Done():
+	}
+	_ = n.step(func(now overlay.Time) { // if it is closed, the waiter has been told
+		if n.calls[id] == w {
+			delete(n.calls, id)
+			n.machine.Cancel(now, id)
+			w.outcome <- outcome{Result: overlay.Result{Err: ctx.Err()}}
+		}
+	})
+	o := <-w.outcome
+	return o, o.Err
+}
+
+// flush acts on the machine's batch.
+func (n *Node) flush(now overlay.Time) {
+	for again := true; again; {
+		batch := n.machine.Flush()
+		for _, f := range batch.Frames {
+			if n.transport != nil {
+				n.metrics.sent(n.transport.Send(adapters.Addr(f.To), f.Data))
+			}
+		}
+		for i := range batch.Leases {
+			n.track(batch.Leases[i])
+		}
+		unwanted := n.deliver(batch.Results)
+		for _, notice := range batch.Notices {
+			n.heed(notice)
+		}
+		for _, r := range batch.Ended {
+			n.metrics.ended(r)
+		}
+		if batch.Wake < n.wakeAt {
+			n.wakeAt = batch.Wake
+			n.alarm.Reset(batch.Wake - now.Mono)
+		}
+		again = n.persist(now, batch) || len(unwanted) > 0
+		for _, l := range unwanted {
+			n.machine.Detach(now, l)
+		}
+	}
+}
+
+// deliver hands results to their waiters, and returns the leases that nobody waits
+// for any more.
+func (n *Node) deliver(results []overlay.Result) (unwanted []*overlay.Lease) {
+	for _, r := range results {
+		w := n.calls[r.Call]
+		o := outcome{Result: r}
+		if r.Lease != nil {
+			o.lease = n.leaseOf(r.Lease)
+		}
+		if w != nil {
+			if delete(n.calls, r.Call); o.lease != nil {
+				o.lease.claimed = true
+			}
+			w.outcome <- o
+		} else if o.lease != nil && !o.lease.claimed && o.lease.Err() == nil {
+			unwanted = append(unwanted, r.Lease)
+		}
+	}
+	return unwanted
+}
+
+// run feeds the machine its frames and its ticks.
+func (n *Node) run() {
+	var spare []arrival
+	for {
+		select {
+		case <-n.life.Done():
+			return
+		case <-n.alarm.C:
+			n.clock.checkSuspend()
+			_ = n.step(func(now overlay.Time) {
+				n.wakeAt = overlay.Never
+				n.machine.Tick(now)
+			})
+		case <-n.inbox.ready:
+			arrivals := n.inbox.take(spare)
+			n.receive(arrivals)
+			clear(arrivals)
+			if spare = arrivals[:0]; cap(spare) > arrivalsAtOnce {
+				spare = nil
+			}
+		}
+	}
+}
+
+// arrivalsAtOnce is how many frames the machine takes before others get the lock.
+const arrivalsAtOnce = 64
+
+func (n *Node) receive(arrivals []arrival) {
+	for len(arrivals) > 0 {
+		some := arrivals[:min(len(arrivals), arrivalsAtOnce)]
+		behind := len(arrivals) > shedAbove
+		arrivals = arrivals[len(some):]
+		_ = n.step(func(now overlay.Time) {
+			n.machine.Shed(behind)
+			for _, a := range some {
+				if a.refusal != nil {
+					n.turnAway(a.from.Addr, a.refusal)
+				} else {
+					n.machine.Receive(now, overlay.Addr(a.from.Addr), overlay.Access(a.from.Role), a.frame)
+				}
+			}
+			n.machine.Shed(false)
+		})
+	}
+}

@@ -1,0 +1,68 @@
+package hard
+
+import (
+	"time"
+
+	"github.com/gohard/go-hard/overlay"
+	"github.com/gohard/go-hard/query"
+)
+
+// An Option adjusts one request.
+type Option struct{ apply func(*overlay.Ask) }
+
+// TTL sets a lease's term: how long it lasts after its last renewal. It is 30 seconds
+// unless set, and at most the cluster's MaxTerm. A short term frees a dead holder's
+// resources sooner; a long one rides out longer outages.
+func TTL(term time.Duration) Option { return Option{func(a *overlay.Ask) { a.Term = term }} }
+
+// Timeout bounds a search, which is then refused as incomplete. It is 10 seconds unless
+// set, and ends a little before the context's deadline in any case.
+func Timeout(d time.Duration) Option { return Option{func(a *overlay.Ask) { a.Timeout = d }} }
+
+// Wait has a request wait up to d for busy resources or silent hosts. It keeps its place
+// ahead of later requests, and is woken by the release that it needs. It fails early if
+// it becomes unsatisfiable.
+func Wait(d time.Duration) Option { return Option{func(a *overlay.Ask) { a.Wait = d }} }
+
+// Priority puts a request ahead of those with a lower one. It is 0 unless set. It takes
+// others' holds and places in the queue, but never their leases.
+func Priority(p int) Option { return Option{func(a *overlay.Ask) { a.Priority = p }} }
+
+// Deadline puts a request ahead of those of its priority with a later deadline or none,
+// and ends its Wait at that time.
+func Deadline(t time.Time) Option { return Option{func(a *overlay.Ask) { a.Deadline = wallOf(t) }} }
+
+// At books the resources from a future time, for one term. Reserve returns once the
+// booking is durable, and the lease is valid when Lease.Started is closed.
+func At(t time.Time) Option { return Option{func(a *overlay.Ask) { a.Start = wallOf(t) }} }
+
+// wallOf returns a time as the machine counts it, without overflowing for a far one.
+func wallOf(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return max(1, int64(t.Sub(time.Unix(0, 0))))
+}
+
+// User says who a lease is for. It is shown, and proves nothing.
+func User(name string) Option { return Option{func(a *overlay.Ask) { a.User = name }} }
+
+// Note says what a lease is for, to whoever lists it or is blocked by it.
+func Note(text string) Option { return Option{func(a *overlay.Ask) { a.Note = text }} }
+
+// Local looks at one node only: this one, or for a client, the member that it asks through.
+func Local() Option { return Option{func(a *overlay.Ask) { a.Local = true }} }
+
+// Detached reserves without holding, as if Lease.Detach were called at once: the lease
+// runs out its term unless its handle is used to renew, adopt or release it.
+func Detached() Option { return Option{func(a *overlay.Ask) { a.Detached = true }} }
+
+// RankBy has a ranker choose among the hosts, in place of Config.Ranker.
+func RankBy(r query.Ranker) Option { return Option{func(a *overlay.Ask) { a.Ranker = r }} }
+
+// Compare lets a preference or a ranker choose among about so many hosts. Without it,
+// they see every host that could serve the request, at two messages each.
+func Compare(hosts int) Option { return Option{func(a *overlay.Ask) { a.Compare = hosts }} }
+
+// WithPath brings back every step that a request takes, in Cost.Path. It needs no tracer.
+func WithPath() Option { return Option{func(a *overlay.Ask) { a.Path = true }} }

@@ -1,0 +1,71 @@
+package hard
+
+import (
+	"errors"
+
+	"github.com/gohard/go-hard/overlay"
+)
+
+// What calls return.
+type (
+	// A Resource is an amount of one unit or pool, found for one item of a request.
+	Resource = overlay.Resource
+	// A Refusal says why a request was not met.
+	Refusal = overlay.Refusal
+	// A Blocker is one thing in a refused request's way.
+	Blocker = overlay.Blocker
+	// A Cost says what a request took.
+	Cost = overlay.Cost
+	// A Handle is the secret that renews, adopts or releases a lease.
+	Handle = overlay.Handle
+	// A LeaseID is a lease's public name.
+	LeaseID = overlay.LeaseID
+	// A LeaseInfo describes somebody's lease.
+	LeaseInfo = overlay.LeaseInfo
+	// A Status describes every member that answered.
+	Status = overlay.Status
+	// A Position says where one node stands in the overlay.
+	Position = overlay.Position
+	// A QueryRecord says how a finished request went.
+	QueryRecord = overlay.QueryRecord
+)
+
+// The reasons for a refusal.
+var (
+	// ErrBusy means that hosts which answered could serve the request, if leases,
+	// holds, bookings, drains and quarantines ended.
+	ErrBusy = overlay.ErrBusy
+	// ErrUnsatisfiable means that every host is accounted for, and that they could not
+	// serve the request even if idle.
+	ErrUnsatisfiable = overlay.ErrUnsatisfiable
+	// ErrIncomplete means that silence, overload or a budget kept the search from
+	// knowing which.
+	ErrIncomplete = overlay.ErrIncomplete
+)
+
+// The reasons that a lease ends, beside ErrClosed.
+var (
+	// ErrReleased means that this node released it.
+	ErrReleased = overlay.ErrReleased
+	// ErrDetached means that this node let it run on without it.
+	ErrDetached = overlay.ErrDetached
+	// ErrLost means that an owner did not renew it, or that another holder released it.
+	ErrLost = overlay.ErrLost
+)
+
+// Other errors.
+var (
+	// ErrClosed means that the node has been closed.
+	ErrClosed = errors.New("the node is closed")
+	// ErrDuplicate means that a live member has this node's name or resources.
+	ErrDuplicate = overlay.ErrDuplicate
+	// ErrMismatch means that the cluster to join has another name, schema, strategy,
+	// longest term or protocol.
+	ErrMismatch = overlay.ErrMismatch
+	// ErrForbidden means that the node's certificate has too low a role.
+	ErrForbidden = overlay.ErrForbidden
+	// ErrSilent means that a node which was needed did not answer.
+	ErrSilent = overlay.ErrSilent
+	// ErrUnknown means that the cluster has no such host or lease.
+	ErrUnknown = overlay.ErrUnknown
+)
