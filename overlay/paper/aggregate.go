@@ -1,0 +1,148 @@
+package paper
+
+// This file is the depth-first search among aggregate-nodes.
+
+import (
+	"slices"
+
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/overlay"
+	"github.com/gohard/go-hard/overlay/paper/internal/event"
+)
+
+// maxStride is the furthest apart that two neighbours are among a cell's mini-cells.
+const maxStride = 128
+
+// miniCellOf returns the position of a vnode's mini-cell, or -1.
+func miniCellOf(cell *overlay.Cell, s station) int {
+	for i, mc := range cell.MiniCells {
+		for _, chain := range mc.Ring {
+			for _, v := range chain {
+				if int32(v.Index) == s.vnode && v.Node.Name == s.Name {
+					return i
+				}
+			}
+		}
+	}
+	return -1
+}
+
+// neighbours returns the aggregate-nodes of this cell that are 1, 2, 4 and so on away
+// from a station's, either way round. With no super-nodes to join cells, it adds the
+// first vnode of each region's head.
+func (a *agent) neighbours(cell *overlay.Cell, s station) []station {
+	var all []station
+	if n := len(cell.MiniCells); n > 0 {
+		at := max(0, miniCellOf(cell, s))
+		add := func(i int) {
+			if head := stationOf(cell.MiniCells[i%n].Head); head.id() != s.id() && !slices.Contains(all, head) {
+				all = append(all, head)
+			}
+		}
+		add(at)
+		for stride := 1; stride < n && stride <= maxStride; stride *= 2 {
+			add(at + stride)
+			add(at + n - stride)
+		}
+	}
+	if !a.anycasts {
+		for r := range a.env.Regions(overlay.Prefix{}) {
+			if head, live := r.Head(); live && r.Summary != nil && !cell.Prefix.Covers(r.Prefix) {
+				all = append(all, station{Peer: head})
+			}
+		}
+	}
+	return all
+}
+
+// spansNodes reports whether the sub-query's items may be met by different nodes of
+// one host, in which case the leading item's stamps rule out no node.
+func (a *agent) spansNodes(sq overlay.SubQuery, cell *overlay.Cell) bool {
+	if sq.Items() == 1 || cell == nil {
+		return false
+	}
+	for r := range a.env.Regions(cell.Prefix) {
+		if r.Summary != nil && r.Summary.Part {
+			return true
+		}
+	}
+	return a.env.Summary() != nil && a.env.Summary().Part
+}
+
+// admits tests a sub-query's conditions for one tier against a stamp.
+func (a *agent) admits(sq overlay.SubQuery, tier codec.Tier, stamp codec.Stamp) bool {
+	if !sq.Constrains(tier) {
+		return true
+	}
+	values, err := a.env.Schema().TierValues(tier, stamp)
+	return err != nil || sq.Admits(values)
+}
+
+// qualifies tests c_an, and c_sn too where no super-node has.
+func (a *agent) qualifies(sq overlay.SubQuery, cell *overlay.Cell, mc *overlay.MiniCell) bool {
+	own := mc.Kind == sq.Kind() && a.admits(sq, codec.TierAggregate, mc.Stamp)
+	return (own || a.spansNodes(sq, cell)) && (a.anycasts || a.cellQualifies(sq, cell))
+}
+
+func (a *agent) onDownward(w *walk) {
+	here, cell := a.here(w), a.env.Cell()
+	if cell == nil || here.vnode < 0 || slices.Contains(w.Visited, here.id()) {
+		a.turnBack(w, event.Outcome_OUTCOME_EXPIRED, "the route is broken")
+		return
+	}
+	w.route.enter(here.vnode, w.sender)
+	w.Visited = append(w.Visited, here.id())
+	if !a.anycasts {
+		a.noteSilence(w, cell)
+	}
+	at := miniCellOf(cell, here)
+	if at < 0 || stationOf(cell.MiniCells[at].Head).id() != here.id() || !a.qualifies(w.sq, cell, &cell.MiniCells[at]) {
+		a.goOn(w)
+		return
+	}
+	mc := &cell.MiniCells[at]
+	if a.broadcasts {
+		a.broadcast(w, mc)
+		return
+	}
+	w.Qms, w.Ranks = here.wire(), uint32(len(mc.Ring)-1)
+	a.pass(w, event.Kind_KIND_LOOKUP, here, "the die stamp qualifies")
+}
+
+// onDownwardCallBack takes back a walk that has explored all below one neighbour.
+func (a *agent) onDownwardCallBack(w *walk) {
+	if v := w.route.at(w.To); v != nil && w.To >= 0 {
+		a.learnFailure(w, v)
+	}
+	a.goOn(w)
+}
+
+// goOn sends an unresolved walk down to another neighbour, or else back, or else up.
+func (a *agent) goOn(w *walk) {
+	v, cell := w.route.at(w.To), a.env.Cell()
+	if v == nil || cell == nil {
+		a.turnBack(w, event.Outcome_OUTCOME_EXPIRED, "the route is forgotten")
+		return
+	}
+	if w.expired() {
+		a.turnBack(w, event.Outcome_OUTCOME_EXPIRED, "the TTL ran out")
+		return
+	}
+	if next, why, ok := a.nextQMS(w, cell); ok {
+		v.next, v.found = next.id(), w.Found
+		a.pass(w, event.Kind_KIND_DOWNWARD, next, why)
+		return
+	}
+	if v.parent.vnode < 0 && !a.anycasts {
+		a.turnBack(w, event.Outcome_OUTCOME_EXPLORED, "no aggregate-node is left")
+		return
+	}
+	switch parent, _ := w.route.leave(w.To); parent.vnode {
+	case sqms:
+		a.pass(w, event.Kind_KIND_UPWARD, parent, "the cell is explored")
+	case qreg:
+		a.pass(w, event.Kind_KIND_UPWARD, station{cell.Head, sqms}, "the cell is explored")
+	default:
+		a.pass(w, event.Kind_KIND_DOWNWARD_CBK, parent, "every neighbour is explored")
+	}
+}
