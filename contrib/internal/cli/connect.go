@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gohard/go-hard/adapters"
+	"github.com/gohard/go-hard/adapters/tcp"
+	"github.com/gohard/go-hard/hard"
+	"github.com/gohard/go-hard/overlay"
+)
+
+// errNobody is matched by connect's error when nothing listens at any address.
+var errNobody = errors.New("no node is listening")
+
+// clientFlags say how a command reaches a running node.
+type clientFlags struct {
+	networkFlags
+	timeout time.Duration // for reaching the node, and again for its answer
+}
+
+func (f *clientFlags) add(cmd *cobra.Command) {
+	f.networkFlags.add(cmd, "the `ADDR` of any node of the cluster (default $HARD_JOIN, else "+tcp.DefaultAddr+")")
+	addDurationFlag(cmd, &f.timeout, "timeout", overlay.DefaultTimeout, "give up after this long without an answer")
+}
+
+// addresses returns the values of --join or $HARD_JOIN, and none for the default.
+func (f *clientFlags) addresses() []string {
+	if value := os.Getenv("HARD_JOIN"); len(f.join) == 0 && value != "" {
+		return []string{value}
+	}
+	return f.join
+}
+
+// open starts a node. Every node that a command starts comes from here.
+func (a *app) open(cfg hard.Config) (*hard.Node, error) { return hard.Open(cfg) }
+
+// connect returns a client that a member has answered. The caller closes it.
+func (a *app) connect(ctx context.Context, f *clientFlags) (*hard.Node, error) {
+	if f.timeout == 0 {
+		return nil, usagef("--timeout must be more than 0")
+	}
+	network, err := f.network()
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, f.timeout)
+	defer cancel()
+	addrs, err := network.members(ctx, f.addresses())
+	if err != nil {
+		return nil, err
+	}
+	transport, err := network.dial()
+	if err != nil {
+		return nil, err
+	}
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	node, err := a.open(hard.Config{Transport: newLookout(transport, addrs, giveUp), Join: addrs, Cluster: network.cluster})
+	if err != nil {
+		return nil, err
+	}
+	if err = node.WaitJoined(ctx); err == nil {
+		return node, nil
+	}
+	node.Close()
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return nil, fmt.Errorf("no member answered at %s within %s; a node answers once it has joined its cluster", few(addrs, 3), brief(f.timeout))
+	} else if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	return nil, err
+}
+
+// withClient connects, and then gives do one timeout to finish in.
+func (a *app) withClient(cmd *cobra.Command, f *clientFlags, do func(context.Context, *hard.Node) error) error {
+	node, err := a.connect(cmd.Context(), f)
+	if err != nil {
+		return err
+	}
+	defer node.Close()
+	ctx, cancel := context.WithTimeout(cmd.Context(), f.timeout)
+	defer cancel()
+	return do(ctx, node)
+}
+
+// members looks up the addresses that a client asks through.
+func (n network) members(ctx context.Context, values []string) (addrs []string, err error) {
+	if len(splitList(values)) == 0 {
+		if n.natsURL != "" {
+			return nil, usagef("over NATS, give the name of a node with --join or $HARD_JOIN")
+		}
+		return []string{tcp.DefaultAddr}, nil
+	}
+	source, err := n.peers(values)
+	if err != nil {
+		return nil, err
+	}
+	found, err := source.Peers(ctx)
+	for _, addr := range found {
+		addrs = append(addrs, string(addr))
+	}
+	if err == nil && len(addrs) == 0 {
+		err = fmt.Errorf("%s lists no address", few(values, 3))
+	}
+	return addrs, err
+}
+
+// A lookout is a transport that gives up once none of some addresses can be dialled. A
+// node by itself would go on trying them, which is right for a member but not for a person.
+type lookout struct {
+	adapters.Transport
+	addrs  []string
+	giveUp context.CancelCauseFunc
+
+	mu      sync.Mutex
+	hopeful map[adapters.Addr]bool
+}
+
+func newLookout(t adapters.Transport, addrs []string, giveUp context.CancelCauseFunc) *lookout {
+	l := &lookout{Transport: t, addrs: addrs, giveUp: giveUp, hopeful: map[adapters.Addr]bool{}}
+	for _, addr := range addrs {
+		l.hopeful[adapters.Addr(addr)] = true
+	}
+	return l
+}
+
+func (l *lookout) Send(to adapters.Addr, frame []byte) error {
+	err := l.Transport.Send(to, frame)
+	if !errors.Is(err, adapters.ErrUnreachable) {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if delete(l.hopeful, to); len(l.hopeful) > 0 {
+		return err
+	}
+	if errors.Is(err, syscall.ECONNREFUSED) {
+		l.giveUp(fmt.Errorf("%w at %s; start one with 'hard serve', or give another's address with --join or $HARD_JOIN", errNobody, few(l.addrs, 3)))
+	} else {
+		l.giveUp(fmt.Errorf("%s: %w", to, err))
+	}
+	return err
+}

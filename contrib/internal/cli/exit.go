@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/hard"
+)
+
+// The exit codes.
+const (
+	exitDone = iota
+	exitFailure
+	exitUsage
+	exitUnsatisfiable
+	exitBusy
+	exitIncomplete
+)
+
+// statuses holds the JSON status of each exit code.
+var statuses = [...]string{"ok", "error", "invalid", "unsatisfiable", "busy", "incomplete"}
+
+// An exitError ends the command with a code, and prints nothing more.
+type exitError int
+
+func (e exitError) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+
+// A usageError is a fault in the command line.
+type usageError struct {
+	err  error
+	help string // the command whose help to suggest, if any
+}
+
+func (e usageError) Error() string { return e.err.Error() }
+func (e usageError) Unwrap() error { return e.err }
+
+func usagef(format string, args ...any) error { return usageError{err: fmt.Errorf(format, args...)} }
+
+func exitCode(err error) int {
+	if code, ok := errors.AsType[exitError](err); ok {
+		return int(code)
+	}
+	_, badUsage := errors.AsType[usageError](err)
+	_, badInput := errors.AsType[*codec.InputError](err)
+	switch {
+	case err == nil:
+		return exitDone
+	case badUsage || badInput:
+		return exitUsage
+	case errors.Is(err, hard.ErrUnsatisfiable):
+		return exitUnsatisfiable
+	case errors.Is(err, hard.ErrBusy):
+		return exitBusy
+	case errors.Is(err, hard.ErrIncomplete):
+		return exitIncomplete
+	}
+	return exitFailure
+}
+
+// A failure is the JSON of an error that is not a refusal.
+type failure struct {
+	Status string `json:"status"`
+	Why    string `json:"why"`
+	File   string `json:"file,omitempty"`
+	Line   int    `json:"line,omitempty"`
+	Column int    `json:"column,omitempty"`
+}
+
+func failureOf(err error) failure {
+	f := failure{Status: statuses[exitCode(err)], Why: explain(err)}
+	if input, ok := errors.AsType[*codec.InputError](err); ok {
+		f.File, f.Line, f.Column = input.File, input.Line, input.Column
+	}
+	return f
+}
+
+// report prints a command's error, and returns its exit code.
+func (a *app) report(err error) int {
+	if _, silent := errors.AsType[exitError](err); err == nil || silent {
+		return exitCode(err)
+	}
+	if refusal, ok := errors.AsType[*hard.Refusal](err); ok {
+		return exitCode(a.refuse(refusal, scopeCluster))
+	}
+	if a.json && !a.printed {
+		_ = a.print(failureOf(err), nil) // the error goes to standard error as well
+	}
+	a.complain(err)
+	return exitCode(err)
+}
+
+// complain writes an error to standard error. One that has a position starts with it, as
+// a compiler's does.
+func (a *app) complain(err error) {
+	prefix := "hard: "
+	if input, ok := errors.AsType[*codec.InputError](err); ok && input.File != "" && strings.HasPrefix(err.Error(), input.File) {
+		prefix = ""
+	}
+	fmt.Fprintln(a.stderr, prefix+plainLines(strings.TrimSpace(explain(err))))
+	if bad, ok := errors.AsType[requestError](err); ok {
+		fmt.Fprint(a.stderr, bad.excerpt())
+	}
+	if usage, ok := errors.AsType[usageError](err); ok && usage.help != "" {
+		fmt.Fprintf(a.stderr, "Run '%s --help' for usage.\n", usage.help)
+	}
+}
+
+// inUsersWords rewords what the standard library and the transport say to programmers.
+var inUsersWords = strings.NewReplacer(
+	context.DeadlineExceeded.Error(), "no answer in time",
+	context.Canceled.Error(), "interrupted",
+	"TLS certificates, or the insecure option", "--tls DIR, or --insecure",
+)
+
+func explain(err error) string { return inUsersWords.Replace(err.Error()) }

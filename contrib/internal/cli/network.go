@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"cmp"
+	"os"
+
+	natsgo "github.com/nats-io/nats.go"
+	"github.com/spf13/cobra"
+
+	"github.com/gohard/go-hard/adapters"
+	"github.com/gohard/go-hard/adapters/tcp"
+	"github.com/gohard/go-hard/adapters/tcp/certs"
+	"github.com/gohard/go-hard/contrib/nats"
+	"github.com/gohard/go-hard/contrib/peers"
+)
+
+// networkFlags say how members and clients reach each other.
+type networkFlags struct {
+	join         []string
+	tls, cluster string
+	insecure     bool
+
+	nats, natsCreds, natsRole string
+}
+
+func (f *networkFlags) add(cmd *cobra.Command, joinUsage string) {
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.join, "join", nil, joinUsage)
+	flags.StringVar(&f.tls, "tls", "", "prove a role with the certificate in `DIR`, from 'hard tls' (default $HARD_TLS)")
+	flags.BoolVar(&f.insecure, "insecure", false, "allow plain TCP beyond loopback, where whoever connects is an operator")
+	flags.StringVar(&f.cluster, "cluster", "", "the cluster's `NAME` (default $HARD_CLUSTER, else the certificate's)")
+	flags.StringVar(&f.nats, "nats", "", "go through the NATS server at `URL`, where addresses are node names (default $HARD_NATS)")
+	flags.StringVar(&f.natsCreds, "nats-creds", "", "a NATS credentials `FILE` (default $HARD_NATS_CREDS)")
+	flags.StringVar(&f.natsRole, "nats-role", "", "the `ROLE` that NATS permits (default $HARD_NATS_ROLE, else operator)")
+	cmd.MarkFlagsMutuallyExclusive("tls", "insecure", "nats")
+	_ = cmd.MarkFlagDirname("tls") // fails only without the flag
+	completeFlag(cmd, "nats-role", roleNames...)
+}
+
+var roleNames = []string{adapters.Client.String(), adapters.Member.String(), adapters.Operator.String()}
+
+// A network is what the flags and the environment come to.
+type network struct {
+	cluster string
+	tcp     tcp.Config
+	natsURL string // empty for TCP
+	nats    nats.Config
+}
+
+func (f *networkFlags) network() (network, error) {
+	n := network{cluster: cmp.Or(f.cluster, os.Getenv("HARD_CLUSTER")), natsURL: f.nats, tcp: tcp.Config{Insecure: f.insecure}}
+	dir := f.tls
+	if dir == "" && n.natsURL == "" && !f.insecure {
+		dir, n.natsURL = os.Getenv("HARD_TLS"), os.Getenv("HARD_NATS")
+	}
+	var err error
+	switch {
+	case n.natsURL != "":
+		n.nats, err = f.natsConfig()
+	case dir != "":
+		if n.tcp.TLS, err = certs.Load(dir); err != nil {
+			return n, usagef("--tls needs a folder that 'hard tls' made for one role: %w", err)
+		}
+		n.cluster = cmp.Or(n.cluster, n.tcp.TLS.Identity().Cluster)
+	}
+	return n, err
+}
+
+func (f *networkFlags) natsConfig() (config nats.Config, err error) {
+	if file := cmp.Or(f.natsCreds, os.Getenv("HARD_NATS_CREDS")); file != "" {
+		config.Options = append(config.Options, natsgo.UserCredentials(file))
+	}
+	if role := cmp.Or(f.natsRole, os.Getenv("HARD_NATS_ROLE")); role != "" {
+		if config.Role, err = adapters.ParseRole(role); err != nil {
+			return config, usagef("--nats-role: %w", err)
+		}
+	}
+	return config, nil
+}
+
+// peers reads the values of --join.
+func (n network) peers(values []string) (peers.Source, error) {
+	if n.natsURL != "" {
+		var names peers.List
+		for _, name := range splitList(values) {
+			names = append(names, adapters.Addr(name))
+		}
+		return names, nil
+	}
+	source, err := peers.Parse(values...)
+	if err != nil {
+		return nil, usagef("--join: %w", err)
+	}
+	return source, nil
+}
+
+func (n network) dial() (adapters.Transport, error) {
+	if n.natsURL != "" {
+		return nats.Dial(n.natsURL, "", n.nats)
+	}
+	return tcp.Dial(n.tcp)
+}

@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"maps"
+	"os"
+	"os/user"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gohard/go-hard/hard"
+)
+
+const usualTerm = 10 * time.Minute
+
+// leaseFormats holds the values of reserve's --format, beside text and json. Each writes
+// a lease's resources for another program.
+var leaseFormats = map[string]func(io.Writer, []hard.Resource) error{}
+
+// reserveFlags are the flags of every command that takes a lease.
+type reserveFlags struct {
+	clientFlags
+	ttl, wait time.Duration
+	priority  intFlag
+	at        timeFlag
+	note      string
+}
+
+// add gives a command the flags. The term is what --ttl is unless set.
+func (f *reserveFlags) add(cmd *cobra.Command, term time.Duration) {
+	f.clientFlags.add(cmd)
+	addDurationFlag(cmd, &f.ttl, "ttl", term, "how long the lease lasts after its last renewal")
+	addDurationFlag(cmd, &f.wait, "wait", 0, "wait up to this long for busy resources")
+	cmd.Flags().Var(&f.priority, "priority", "go ahead of waiting requests with a lower priority")
+	cmd.Flags().Var(&f.at, "at", "book from a future time, such as 18:30, +2h or 2030-01-31T18:30:00Z")
+	cmd.Flags().StringVar(&f.note, "note", "", "a `TEXT` that tells others what the lease is for")
+}
+
+func (f *reserveFlags) options() []hard.Option {
+	return []hard.Option{
+		hard.TTL(f.ttl), hard.Wait(f.wait), hard.Priority(int(f.priority)), hard.At(f.at.Time),
+		hard.Note(f.note), hard.User(userName()), hard.Timeout(f.timeout),
+	}
+}
+
+// reserve asks for a lease as the flags say. Main prints a refusal that is returned to it.
+func (f *reserveFlags) reserve(ctx context.Context, node *hard.Node, r request, more ...hard.Option) (*hard.Lease, error) {
+	lease, err := node.Reserve(ctx, r.Request, append(f.options(), more...)...)
+	return lease, r.locate(err)
+}
+
+func userName() string {
+	if u, err := user.Current(); err == nil && u.Username != "" {
+		return u.Username
+	}
+	return cmp.Or(os.Getenv("USER"), os.Getenv("LOGNAME"))
+}
+
+func reserveCommand(a *app) *cobra.Command {
+	var f reserveFlags
+	var format string
+	formats := append([]string{"text", "json"}, slices.Sorted(maps.Keys(leaseFormats))...)
+	cmd := &cobra.Command{
+		Use:   "reserve REQUEST",
+		Short: "Lease resources, and print the lease",
+		Long: `Lease resources from a running cluster, all or nothing, and print the lease.
+
+Nothing renews it: it ends after --ttl, unless its handle is given to 'hard renew'.
+Whoever has the handle can renew or release it.`,
+		Example: `  hard reserve '1 gpu + 8 core + 32GiB memory' --ttl 1h --wait 10m --note 'training'
+  export HARD_LEASE=$(hard reserve '4 core' --json | jq -r .lease)`,
+		Args: needsRequest,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if !slices.Contains(formats, format) {
+				return usagef("there is no format %q; choose from %s", format, strings.Join(formats, ", "))
+			}
+			a.json = a.json || format == "json"
+			return a.reserve(cmd.Context(), &f, args, leaseFormats[format])
+		},
+	}
+	f.add(cmd, usualTerm)
+	cmd.Flags().StringVar(&format, "format", "text", "how to print the lease: "+strings.Join(formats, ", "))
+	completeFlag(cmd, "format", formats...)
+	return cmd
+}
+
+func (a *app) reserve(ctx context.Context, f *reserveFlags, words []string, format func(io.Writer, []hard.Resource) error) error {
+	if a.json && format != nil {
+		return usagef("give --json or --format, not both")
+	}
+	r, err := readRequest(words...)
+	if err != nil {
+		return err
+	}
+	ctx, stop := interruptible(ctx)
+	defer stop()
+	node, err := a.connect(ctx, &f.clientFlags)
+	if err != nil {
+		return err
+	}
+	defer node.Close()
+	lease, err := f.reserve(ctx, node, r, hard.Detached())
+	if err != nil {
+		return err
+	}
+	if result := leaseAnswer(lease, f.ttl); format == nil {
+		err = a.printAnswer(result)
+	} else if err = format(a.stdout, lease.Resources()); err == nil {
+		result.write(a.stderr)
+	}
+	if err != nil {
+		_ = node.Release(ctx, lease.Handle()) // nobody has seen the handle; failing this, the lease runs out
+	}
+	return err
+}

@@ -1,0 +1,42 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gohard/go-hard/overlay"
+	"github.com/gohard/go-hard/overlay/guided"
+	"github.com/gohard/go-hard/overlay/paper"
+)
+
+// strategies returns every strategy that a command can name, the default first.
+func strategies() []overlay.Strategy {
+	var asPublished paper.Options
+	return []overlay.Strategy{
+		guided.New(),
+		paper.HARD3(asPublished), paper.HARD2(asPublished), paper.PRW2(asPublished), paper.FRW2(asPublished), paper.BRW2(asPublished),
+	}
+}
+
+func strategyNames() (names []string) {
+	for _, s := range strategies() {
+		names = append(names, s.Name())
+	}
+	return names
+}
+
+func strategyNamed(name string) (overlay.Strategy, error) {
+	for _, s := range strategies() {
+		if strings.EqualFold(s.Name(), name) {
+			return s, nil
+		}
+	}
+	return nil, usagef("there is no strategy %q; choose from %s", name, strings.Join(strategyNames(), ", "))
+}
+
+func addStrategyFlag(cmd *cobra.Command, name *string, usage string) {
+	names := strategyNames()
+	cmd.Flags().StringVar(name, "strategy", names[0], usage+": "+strings.Join(names, ", "))
+	completeFlag(cmd, "strategy", names...)
+}
