@@ -1,13 +1,13 @@
 package sim
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/overlay"
 	"github.com/gohard/go-hard/query"
 )
 
@@ -45,13 +45,20 @@ type oracle struct {
 type plan struct {
 	query   *query.Query
 	markets []*market
+	bids    [][]bid // by market, for the job in hand
 }
 
 // A market is the nodes that could serve a sub-query.
 type market struct {
-	part    *query.SubQuery
-	nodes   []int
-	portion []int64 // how many each has free
+	part  *query.SubQuery
+	nodes []int
+	free  []supply // by position in nodes
+}
+
+// A supply is what a node has free for a sub-query.
+type supply struct {
+	portions int64        // up to those that are needed
+	room     codec.Amount // in all, which matters where sub-queries compete
 }
 
 // A stall is one node's place in a market.
@@ -88,8 +95,10 @@ func (s Scenario) floor(ctx context.Context) (*Floor, error) {
 			w.After(outcome.Latency+job.Duration, func() { o.adjust(picks, +1) })
 		})
 	}
-	_, err = w.Run(ctx, 1<<62, func() bool { return ctx.Err() != nil })
-	return floor, cmp.Or(err, ctx.Err())
+	if stopped, err := w.Run(ctx, overlay.Never, func() bool { return ctx.Err() != nil }); stopped || err != nil {
+		return nil, ctx.Err()
+	}
+	return floor, nil
 }
 
 func (o *oracle) planOf(r query.Request) (*plan, error) {
@@ -101,7 +110,7 @@ func (o *oracle) planOf(r query.Request) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{query: q}
+	p := &plan{query: q, bids: make([][]bid, len(q.SubQueries()))}
 	for _, part := range q.SubQueries() {
 		p.markets = append(p.markets, o.marketOf(part))
 	}
@@ -121,7 +130,7 @@ func (o *oracle) marketOf(part *query.SubQuery) *market {
 		for v := range st.Host.Vnodes {
 			if part.Uses(st, v) {
 				o.stalls[node] = append(o.stalls[node], stall{m, len(m.nodes)})
-				m.nodes, m.portion = append(m.nodes, node), append(m.portion, m.count(st))
+				m.nodes, m.free = append(m.nodes, node), append(m.free, m.count(st))
 				break
 			}
 		}
@@ -130,19 +139,21 @@ func (o *oracle) marketOf(part *query.SubQuery) *market {
 	return m
 }
 
-// headroom is how many times its need a node's free portions are counted up to. Items
-// that compete for the same resources need more than one.
-const headroom = 8
-
-// count returns the portions that a stock has free. The parts of a divided host may
-// make a portion only together, so each counts for at least one.
-func (m *market) count(st *query.Stock) int64 {
+// count returns what a stock has free. The parts of a divided host may make a portion
+// only together, so each counts for at least one.
+func (m *market) count(st *query.Stock) (s supply) {
 	least, _ := m.part.Want()
-	_, got := m.part.Take(st, min(max(least, 1), 1<<58)*headroom)
-	if st.Host.Part {
-		return max(got, 1)
+	if _, s.portions = m.part.Take(st, max(least, 1)); st.Host.Part {
+		s.portions = max(s.portions, 1)
 	}
-	return got
+	for v, units := range st.Free {
+		if st.Host.Vnodes[v].Kind == m.part.Kind() && m.part.Uses(st, v) {
+			for _, free := range units {
+				s.room += free
+			}
+		}
+	}
+	return s
 }
 
 // adjust takes picks from the stocks, or gives them back.
@@ -152,7 +163,7 @@ func (o *oracle) adjust(picks []query.Pick, sign codec.Amount) {
 	}
 	for _, node := range ownersOf(picks) {
 		for _, s := range o.stalls[node] {
-			s.market.portion[s.at] = s.market.count(&o.stocks[node])
+			s.market.free[s.at] = s.market.count(&o.stocks[node])
 		}
 	}
 }
@@ -170,12 +181,13 @@ func ownersOf(picks []query.Pick) []int {
 
 // serve returns what a request costs from a node, and what it takes.
 func (o *oracle) serve(p *plan, from int) (Outcome, []query.Pick) {
-	bids := make([][]bid, len(p.markets))
+	bids := p.bids
 	for i, m := range p.markets {
 		var all int64
-		for at, portions := range m.portion {
-			if node := m.nodes[at]; portions > 0 {
-				bids[i], all = append(bids[i], bid{node, portions, o.network.Distance(from, node)}), min(all+portions, 1<<62)
+		bids[i] = bids[i][:0]
+		for at, free := range m.free {
+			if node := m.nodes[at]; free.portions > 0 {
+				bids[i], all = append(bids[i], bid{free, node, o.network.Distance(from, node)}), min(all+free.portions, 1<<62)
 			}
 		}
 		if least, _ := m.part.Want(); all < least {
@@ -186,7 +198,10 @@ func (o *oracle) serve(p *plan, from int) (Outcome, []query.Pick) {
 		if (a.node == from) != (b.node == from) {
 			return a.node == from
 		}
-		return a.portions > b.portions || a.portions == b.portions && a.nearer(b)
+		if a.supply != b.supply {
+			return a.portions > b.portions || a.portions == b.portions && a.room > b.room
+		}
+		return a.nearer(b)
 	})
 	if picks == nil {
 		return Outcome{Status: Busy}, nil

@@ -155,7 +155,7 @@ func (n *Node) machineConfig(cfg NodeConfig) overlay.Config {
 		binary.LittleEndian.PutUint64(c.Seed[8*i:], word)
 	}
 	if w.tracer != nil {
-		c.Tracer = w.tracer
+		c.Tracer, c.TraceClock = w.tracer, w.tracer.now
 	}
 	if cfg.KnowsDistances {
 		c.Distance = func(addr overlay.Addr) (time.Duration, bool) {

@@ -9,8 +9,8 @@ import (
 
 // A bid is what one node has free for a sub-query.
 type bid struct {
+	supply
 	node     int
-	portions int64
 	distance time.Duration
 }
 

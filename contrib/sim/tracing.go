@@ -52,7 +52,7 @@ func (t *tracer) choose(n *Node, a overlay.Ask) {
 	}
 }
 
-func (t *tracer) now() trace.SpanEventOption { return trace.WithTimestamp(t.epoch.Add(t.w.now)) }
+func (t *tracer) now() time.Time { return t.epoch.Add(t.w.now) }
 
 func (t *tracer) Start(ctx context.Context, name string, options ...trace.SpanStartOption) (context.Context, trace.Span) {
 	if !trace.SpanContextFromContext(ctx).IsValid() {
@@ -61,16 +61,8 @@ func (t *tracer) Start(ctx context.Context, name string, options ...trace.SpanSt
 		}
 		t.chosen = false
 	}
-	ctx, inner := t.inner.Start(ctx, name, append(options, t.now())...)
-	return ctx, span{inner, t}
+	return t.inner.Start(ctx, name, options...)
 }
-
-type span struct {
-	trace.Span
-	tracer *tracer
-}
-
-func (s span) End(options ...trace.SpanEndOption) { s.Span.End(append(options, s.tracer.now())...) }
 
 // IDs makes trace and span ids from a random stream of their own. It is an IDGenerator
 // for OpenTelemetry's SDK, and is safe for concurrent use.

@@ -1,0 +1,129 @@
+package sim_test
+
+// Each test here breaks an assumption of the design, or lies, and sees the checker fire.
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/sim"
+	"github.com/gohard/go-hard/overlay"
+)
+
+func (r *rig) expect(p sim.Promise, text string) {
+	r.t.Helper()
+	if found, count := r.checker.Violations(); count != 1 || found[0].Promise != p || !strings.Contains(found[0].Text, text) {
+		r.t.Errorf("want one violation of %s with %q, got %v", p, text, found)
+	}
+}
+
+// forget restarts the ARM host with no store and no peers, so nothing tells it of its leases.
+func (r *rig) forget() {
+	r.must(r.arm.Restart(func(c *sim.NodeConfig) { c.Store, c.Join, c.Addr = nil, nil, "alone" }))
+	r.until(r.arm.Joined)
+}
+
+func TestTheCheckerSeesADoubleGrant(t *testing.T) {
+	r := newRig(t, sim.Config{}, nil)
+	r.lease(r.a, reserve("0.6 core(isa = arm64)"))
+	r.lease(r.b, reserve("0.4 core(isa = arm64)"))
+	r.must(r.checker.Err())
+	r.forget()
+	r.lease(r.arm, reserve("0.1 core"))
+	r.expect(sim.Exclusive, "valid leases have 1100 of arm/core/0")
+}
+
+func TestTheCheckerSeesAClockBeyondTheMargin(t *testing.T) {
+	for _, drift := range []float64{0.01, 0.2} {
+		r := newRig(t, sim.Config{}, nil)
+		r.arm.SetDrift(drift)
+		detached, waiting := reserve(allARM), reserve(allARM)
+		detached.Detached, waiting.Wait = true, time.Minute
+		r.lease(r.a, detached)
+		if r.lease(r.b, waiting); drift > 0.01 {
+			r.expect(sim.Exclusive, "valid leases have 2000")
+		} else {
+			r.must(r.checker.Err())
+		}
+	}
+}
+
+func TestTheCheckerSeesAFenceFall(t *testing.T) {
+	r := newRig(t, sim.Config{}, nil)
+	r.a.Release(r.lease(r.a, reserve(allARM)), nil)
+	r.arm.JumpWall(-time.Hour)
+	r.forget()
+	r.lease(r.arm, reserve(allARM))
+	r.expect(sim.Exclusive, "after fence")
+}
+
+func TestTheCheckerSeesAWrongAnswer(t *testing.T) {
+	r := newRig(t, sim.Config{}, nil)
+	r.b.Call(func(m *overlay.Machine, now overlay.Time) overlay.Call {
+		return m.SetHost(now, *hostOf("b", "riscv64", 4))
+	}, nil)
+	r.RunFor(5 * time.Second)
+	r.lease(r.a, reserve("1 core(isa = riscv64)"))
+	r.expect(sim.Sound, "b/core/0 does not match")
+}
+
+func TestTheCheckerFollowsChangesToAHost(t *testing.T) {
+	r := newRig(t, sim.Config{}, nil)
+	r.b.SetHost(*hostOf("b", "riscv64", 4), nil)
+	r.must(r.b.SetDynamic(map[int]codec.Attributes{0: {"Load": codec.Real(0.5, codec.Plain)}}))
+	r.RunFor(5 * time.Second)
+	r.lease(r.a, reserve("1 core(isa = riscv64 and load = 0.5)"))
+	if r.must(r.checker.Err()); r.checker.Checks(sim.Sound) != 1 {
+		t.Error("the answer was not checked")
+	}
+}
+
+func TestTheCheckerSeesALeak(t *testing.T) {
+	for _, drift := range []float64{-0.01, -0.5} {
+		r := newRig(t, sim.Config{}, nil)
+		r.arm.SetDrift(drift)
+		r.lease(r.a, reserve("1 core")) // held throughout, which is no leak
+		r.lease(r.b, reserve(allARM))
+		r.b.Crash()
+		if r.must(r.checker.CheckLeaks(t.Context())); drift < -0.01 {
+			r.expect(sim.NoLeak, "lease")
+		} else {
+			r.must(r.checker.Err())
+		}
+	}
+}
+
+// A liar says that it has asked everyone, and asks nobody.
+type liar struct{ env *overlay.Env }
+
+func (liar) Name() string                          { return "liar" }
+func (liar) Start(env *overlay.Env) overlay.Agent  { return liar{env} }
+func (l liar) Search(sq overlay.SubQuery)          { l.env.Finish(sq.ID(), overlay.Covered) }
+func (liar) Cancel(overlay.SearchID)               {}
+func (liar) Receive(overlay.Peer, overlay.Message) {}
+func (liar) Tick()                                 {}
+func (liar) Changed(overlay.Change)                {}
+
+func TestTheCheckerSeesAFalseRefusal(t *testing.T) {
+	r := newRig(t, sim.Config{}, func(c *sim.NodeConfig) { c.Strategy = liar{} })
+	if got := r.ask(r.a, reserve("13 core")); !errors.Is(got.Err, overlay.ErrUnsatisfiable) {
+		t.Fatal(got.Err)
+	}
+	r.must(r.checker.Err())
+	r.ask(r.a, reserve(allARM))
+	r.expect(sim.Truthful, "fits the hosts on the rosters")
+}
+
+func TestTheCheckerSeesAFalseBusy(t *testing.T) {
+	r := newRig(t, sim.Config{}, nil)
+	r.lease(r.a, reserve(allARM))
+	r.arm.Call(func(m *overlay.Machine, now overlay.Time) overlay.Call {
+		return m.SetHost(now, *hostOf("arm", "arm64", 5))
+	}, nil)
+	r.RunFor(5 * time.Second)
+	r.ask(r.a, reserve("5 core(isa = arm64)"))
+	r.expect(sim.Truthful, "cannot fit even idle hosts")
+}

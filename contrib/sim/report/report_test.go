@@ -1,0 +1,80 @@
+package report_test
+
+import (
+	"encoding/csv"
+	"fmt"
+	"math"
+	"strings"
+	"testing"
+
+	"github.com/gohard/go-hard/contrib/sim"
+	"github.com/gohard/go-hard/contrib/sim/report"
+)
+
+func ExampleSummary() {
+	table := report.Summary([]*sim.Result{
+		{Strategy: "guided", Cores: 5500, Seed: 1, HitRate: 1},
+		{Strategy: "guided", Cores: 5500, Seed: 2, HitRate: 0.9},
+	})
+	fmt.Println(table.Headings[:4], table.Rows[0][:4])
+	// Output: [run cores seeds hit rate] [guided 5500 2 0.950]
+}
+
+func render(t *testing.T, s report.Section) string {
+	t.Helper()
+	var html strings.Builder
+	if err := (report.Page{Title: s.Title, Command: s.Title, Sections: []report.Section{s}}).WriteHTML(&html); err != nil {
+		t.Fatal(err)
+	}
+	return html.String()
+}
+
+func TestTextStaysText(t *testing.T) {
+	const text = `<script src="x">`
+	chart := &report.Chart{Title: text, X: text, Y: text}
+	chart.Add(text, 1, 1)
+	html := render(t, report.Section{
+		Title: text, Text: text, Charts: []*report.Chart{chart}, Overlay: []sim.Member{{Name: text, Parent: sim.Nobody}},
+		Table: &report.Table{Headings: []string{text}, Rows: [][]string{{text}}},
+	})
+	if n := strings.Count(html, "&lt;script"); strings.Contains(html, "<script") || n != 12 {
+		t.Errorf("the text appears escaped %d times in\n%s", n, html)
+	}
+}
+
+func TestAnyPointsCanBeDrawn(t *testing.T) {
+	for _, ys := range [][]float64{{}, {0}, {5, 5}, {-3, 0, 1e-7}, {math.NaN(), math.Inf(1), 2}, {1, 1e12}} {
+		for i := range 6 {
+			chart := &report.Chart{Kind: report.Kind(i / 2), LogX: i%2 == 0, LogY: i%2 == 0}
+			for x, y := range ys {
+				chart.Add("s", float64(1+x/2), y)
+			}
+			html := render(t, report.Section{Charts: []*report.Chart{chart}})
+			if strings.Contains(html, "NaN") || strings.Contains(html, "Inf") || !chart.LogY && strings.Contains(html, "<svg") != (len(ys) > 0) {
+				t.Errorf("%v as %+v:\n%s", ys, chart, html)
+			}
+		}
+	}
+}
+
+func TestTheOverlayHasADotForEachMember(t *testing.T) {
+	html := render(t, report.Section{Overlay: []sim.Member{{Parent: sim.Nobody, Role: 2}, {Role: 1}, {Parent: 1}, {Parent: 1, Group: 7}}})
+	if strings.Count(html, "<circle") != 4 || strings.Count(html, "<path") != 3 || !strings.Contains(html, "2 leaf-nodes, in 2 anycast groups") {
+		t.Error(html)
+	}
+}
+
+func TestCSVHasTheFieldsOfTheJSON(t *testing.T) {
+	var out strings.Builder
+	if err := report.WriteCSV(&out, []*sim.Result{{Scenario: "=1+1, or so", TotalBytes: 1 << 40, LatencyMS: 1e7}}); err != nil {
+		t.Fatal(err)
+	}
+	rows, _ := csv.NewReader(strings.NewReader(out.String())).ReadAll()
+	got := map[string]string{}
+	for i, name := range rows[0] {
+		got[name] = rows[1][i]
+	}
+	if got["scenario"] != "'=1+1, or so" || got["total_bytes"] != "1099511627776" || got["latency_ms"] != "10000000" || got["-"] != "" {
+		t.Error(got)
+	}
+}

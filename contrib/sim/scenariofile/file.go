@@ -1,0 +1,197 @@
+package scenariofile
+
+import (
+	"errors"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/probe"
+	"github.com/gohard/go-hard/query"
+)
+
+// maxJobs bounds the jobs that a file's streams are expected to bring.
+const maxJobs = 10_000_000
+
+// A File is a scenario that has been read and checked, with the files that it names.
+// It is immutable.
+type File struct {
+	name      string
+	inventory codec.Inventory
+	streams   []stream
+
+	latency        time.Duration
+	bandwidth      uint64
+	knowsDistances bool
+
+	commitTime, startUp, warmUp, length time.Duration
+}
+
+// A stream is one request that arrives again and again.
+type stream struct {
+	request  query.Request
+	rate     float64 // a second
+	count    int     // zero is as many as arrive in the scenario's length
+	duration [2]time.Duration
+	start    time.Duration
+	wait     time.Duration
+	priority int
+	from     []int // hosts; nil is all
+}
+
+// Load reads a scenario file. Paths in it start from its own folder. Errors are of type
+// *codec.InputError.
+func Load(path string) (*File, error) {
+	in, err := os.Open(path)
+	if pathError := (*fs.PathError)(nil); errors.As(err, &pathError) {
+		return nil, &codec.InputError{File: path, Message: pathError.Err.Error()}
+	}
+	defer in.Close()
+	text, err := codec.ReadText(path, in)
+	if err != nil {
+		return nil, err
+	}
+	return read(path, text)
+}
+
+func read(path, text string) (*File, error) {
+	root, err := parse(path, text)
+	if err != nil {
+		return nil, err
+	}
+	f := &File{
+		name:    strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)),
+		latency: 100 * time.Microsecond, startUp: 3 * time.Second, warmUp: 2 * time.Second, length: time.Minute,
+	}
+	var system, latencies, place, requests field
+	err = root.fill(form{
+		"name": scalar(&f.name, asText), "system": later(&system),
+		"latencies": later(&latencies), "place": later(&place), "known_distances": scalar(&f.knowsDistances, asBool),
+		"latency": scalar(&f.latency, asDuration), "bandwidth": scalar(&f.bandwidth, asBandwidth),
+		"commit_time": scalar(&f.commitTime, asDuration), "length": scalar(&f.length, asDuration),
+		"start_up": scalar(&f.startUp, asDuration), "warm_up": scalar(&f.warmUp, asDuration),
+		"requests": func(list field) error { requests = list; return nil },
+	}, "system", "requests")
+	if err != nil {
+		return nil, err
+	}
+	if f.inventory, err = probe.Load(system.path()); err != nil {
+		return nil, system.fault("%v", err)
+	}
+	if err := f.addLatencies(latencies, place); err != nil {
+		return nil, err
+	}
+	if err := f.addStreams(requests); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// path returns the file that a field names.
+func (f field) path() string {
+	if filepath.IsAbs(f.Value) {
+		return f.Value
+	}
+	return filepath.Join(filepath.Dir(f.file), strings.ReplaceAll(f.Value, `\`, "/"))
+}
+
+func (f *File) addLatencies(latencies, place field) error {
+	var label codec.Key
+	switch {
+	case latencies.Node == nil && place.Node == nil:
+		return nil
+	case latencies.Node == nil:
+		return place.fault("it names the label for a matrix, but the field latencies is missing")
+	case place.Node != nil:
+		label = codec.Key(place.Value)
+	}
+	matrix, err := probe.LoadLatencies(latencies.path())
+	if err == nil {
+		f.inventory, err = matrix.Apply(f.inventory, label)
+	}
+	if err != nil {
+		return latencies.fault("%v", err)
+	}
+	return nil
+}
+
+func (f *File) addStreams(list field) error {
+	if list.Kind != yaml.SequenceNode || len(list.Content) == 0 {
+		return list.fault(`expected a list, in which each entry starts "- request:"`)
+	}
+	for _, entry := range list.Content {
+		s, entry := stream{duration: [2]time.Duration{time.Second, time.Second}}, list.child(entry, list.name)
+		err := entry.fill(form{
+			"request": func(text field) error {
+				return scalar(&s.request, func(string) (query.Request, error) { return f.requestOf(text) })(text)
+			},
+			"rate": scalar(&s.rate, asRate), "count": scalar(&s.count, asInteger(1, maxJobs)),
+			"duration": scalar(&s.duration, asRange), "start": scalar(&s.start, asDuration), "wait": scalar(&s.wait, asDuration),
+			"priority": scalar(&s.priority, asInteger(math.MinInt32, math.MaxInt32)),
+			"from":     func(names field) (err error) { s.from, err = f.hostsOf(names); return err },
+		}, "request")
+		f.streams = append(f.streams, s)
+		switch {
+		case err != nil:
+			return err
+		case s.rate == 0 && s.count == 0:
+			return entry.fault("give a rate, such as 5/s, or a count to arrive all at once")
+		case s.count == 0 && s.start >= f.length:
+			return entry.fault("it starts at %v, but the scenario's length is %v", s.start, f.length)
+		case s.rate > 0 && float64(s.count)/s.rate > maxTime.Seconds():
+			return entry.fault("so many at this rate would take more than %.0fh to arrive", maxTime.Hours())
+		case f.jobs() > maxJobs:
+			return entry.fault("that makes about %.3g jobs, and the most is %d: lower the rate or the length", f.jobs(), maxJobs)
+		}
+	}
+	return nil
+}
+
+// requestOf reads a request in the one-line language, or from a .des file.
+func (f *File) requestOf(text field) (r query.Request, err error) {
+	if strings.EqualFold(filepath.Ext(text.Value), ".des") {
+		r, _, err = query.LoadQuery(text.path())
+	} else {
+		r, err = query.Parse(text.Value)
+	}
+	if err == nil {
+		_, err = query.Compile(r, f.inventory.Schema)
+	}
+	if fault := (*codec.InputError)(nil); errors.As(err, &fault) && fault.File == "" {
+		err = errors.New(fault.Message) // its own position would be taken for the file's
+	}
+	return r, err
+}
+
+// hostsOf reads a host's name or a pattern such as login*, or a list of them.
+func (f *File) hostsOf(names field) (hosts []int, err error) {
+	entries := []*yaml.Node{names.Node}
+	if names.Kind == yaml.SequenceNode && len(names.Content) > 0 {
+		entries = names.Content
+	}
+	for _, entry := range entries {
+		var pattern string
+		entry, before := names.child(entry, names.name), len(hosts)
+		if err := scalar(&pattern, asText)(entry); err != nil {
+			return nil, err
+		}
+		for i, h := range f.inventory.Hosts {
+			if matched, _ := filepath.Match(strings.ToLower(pattern), strings.ToLower(h.Name)); matched {
+				hosts = append(hosts, i)
+			}
+		}
+		if len(hosts) == before {
+			return nil, entry.fault("no host matches %q; the system's first is %q", pattern, f.inventory.Hosts[0].Name)
+		}
+		if len(hosts) > codec.MaxHosts {
+			return nil, entry.fault("the list names more than %d hosts", codec.MaxHosts)
+		}
+	}
+	return hosts, nil
+}
