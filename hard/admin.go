@@ -18,6 +18,12 @@ func (n *Node) Leases(ctx context.Context) (*Status, error) {
 	return o.Status, err
 }
 
+// LocalStatus is Status, of the one node that the option Local looks at.
+func (n *Node) LocalStatus(ctx context.Context) (*Status, error) {
+	o, err := n.call(ctx, n.machine.SurveyMember)
+	return o.Status, err
+}
+
 // Position says where this node stands in the overlay, without asking any other.
 func (n *Node) Position() Position {
 	n.mu.Lock()

@@ -42,6 +42,11 @@ func (m *Machine) Survey(now Time, leases bool) Call {
 	return m.command(now, c, func(call Call, l letter) { m.finish(Result{Call: call, Status: statusOf(l.GetSurvey())}) })
 }
 
+// SurveyMember is Survey, of this node or a client's member alone.
+func (m *Machine) SurveyMember(now Time) Call {
+	return m.command(now, &wire.Command{Verb: wire.Command_VERB_SELF}, func(call Call, l letter) { m.finish(Result{Call: call, Status: statusOf(l.GetSurvey())}) })
+}
+
 // Queries lists the recent requests of this node, or of a client's member, newest
 // first. Its Result has the Queries.
 func (m *Machine) Queries(now Time) Call {
@@ -65,6 +70,9 @@ func (m *Machine) onCommand(l letter, c *wire.Command) {
 		return
 	}
 	switch {
+	case c.GetVerb() == wire.Command_VERB_SELF:
+		m.reply(l, &wire.Frame{Body: &wire.Frame_Survey{Survey: &wire.Survey{Nodes: []*wire.NodeReport{m.report(false)}}}})
+		return
 	case m.departure != nil:
 		m.replyDone(l, m.departure)
 		return

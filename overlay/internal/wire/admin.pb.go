@@ -187,6 +187,7 @@ const (
 	Command_VERB_LEASES  Command_Verb = 1
 	Command_VERB_QUERIES Command_Verb = 2
 	Command_VERB_FORGET  Command_Verb = 3
+	Command_VERB_SELF    Command_Verb = 4 // a survey of the addressee alone
 )
 
 // Enum value maps for Command_Verb.
@@ -196,12 +197,14 @@ var (
 		1: "VERB_LEASES",
 		2: "VERB_QUERIES",
 		3: "VERB_FORGET",
+		4: "VERB_SELF",
 	}
 	Command_Verb_value = map[string]int32{
 		"VERB_STATUS":  0,
 		"VERB_LEASES":  1,
 		"VERB_QUERIES": 2,
 		"VERB_FORGET":  3,
+		"VERB_SELF":    4,
 	}
 )
 
@@ -1062,15 +1065,16 @@ const file_admin_proto_rawDesc = "" +
 	"\x04node\x18\x04 \x01(\tR\x04node\x12\x14\n" +
 	"\x05start\x18\x05 \x01(\x06R\x05start\x12\x12\n" +
 	"\x04took\x18\x06 \x01(\x03R\x04took\x12\x18\n" +
-	"\adetails\x18\a \x03(\tR\adetails\"\x95\x01\n" +
+	"\adetails\x18\a \x03(\tR\adetails\"\xa4\x01\n" +
 	"\aCommand\x12)\n" +
 	"\x04verb\x18\x01 \x01(\x0e2\x15.hard.v1.Command.VerbR\x04verb\x12\x12\n" +
-	"\x04host\x18\x02 \x01(\tR\x04host\"K\n" +
+	"\x04host\x18\x02 \x01(\tR\x04host\"Z\n" +
 	"\x04Verb\x12\x0f\n" +
 	"\vVERB_STATUS\x10\x00\x12\x0f\n" +
 	"\vVERB_LEASES\x10\x01\x12\x10\n" +
 	"\fVERB_QUERIES\x10\x02\x12\x0f\n" +
-	"\vVERB_FORGET\x10\x03\"K\n" +
+	"\vVERB_FORGET\x10\x03\x12\r\n" +
+	"\tVERB_SELF\x10\x04\"K\n" +
 	"\x06Survey\x12)\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x13.hard.v1.NodeReportR\x05nodes\x12\x16\n" +
 	"\x06silent\x18\x02 \x03(\tR\x06silent\"9\n" +
