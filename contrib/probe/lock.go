@@ -91,7 +91,37 @@ func (l *lock) claimHost(h *codec.Host) error {
 	if refused {
 		return fmt.Errorf("%s of %s: %w; stop that node, or keep these back", strings.Join(taken, " and "), h.Name, ErrTaken)
 	}
+	l.sign(h.Name)
 	return nil
+}
+
+// maxSigns bounds the nodes of one host and machine that Offered knows of.
+const maxSigns = 256
+
+func signName(host string, n int) string {
+	return fmt.Sprintf("hard.host.%016x.%d", xxhash.Sum64String(strings.ToLower(host)), n)
+}
+
+// sign takes one of a host's signs, of which there are several since nodes may share it.
+func (l *lock) sign(host string) {
+	for n := range maxSigns {
+		if c, err := claim(signName(host, n)); err == nil {
+			l.claims = append(l.claims, c)
+			return
+		}
+	}
+}
+
+// Offered reports whether a process on this machine holds a Lock on some of a
+// named host. That tells this machine's host from others, whatever it is called
+// and however its node is reached.
+func Offered(host string) bool {
+	for n := range maxSigns {
+		if isClaimed(signName(host, n)) {
+			return true
+		}
+	}
+	return false
 }
 
 // claimUnless claims a name, or with onlyLook says whether it is taken without
