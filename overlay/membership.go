@@ -245,7 +245,7 @@ func (m *Machine) placed() {
 	m.standing = joined
 	m.stop(&m.foundTimer)
 	m.saveRows()
-	m.notice(Joined, slog.LevelInfo, fmt.Sprintf("joined %d other nodes as a %v", m.place().Own(0).Size-1, m.role()), nil)
+	m.notice(Joined, slog.LevelInfo, fmt.Sprintf("joined %d other nodes as a %v", m.place().Size()-1, m.role()), nil)
 	m.changed(OverlayChanged)
 	m.after(&m.stitchTimer, m.jitter(stitchEvery), m.stitch)
 	m.soon(m.resumeRequests)

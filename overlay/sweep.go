@@ -7,6 +7,7 @@ package overlay
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -41,9 +42,11 @@ func (m *Machine) startWalk(w *walk) *walk {
 	w.m, w.errands, w.dead = m, map[*errand]struct{}{}, map[string]bool{}
 	root := &wire.Branch{Key: make([]byte, atlas.KeySize), Size: 1}
 	if place := m.place(); place != nil {
-		root = branchOf(atlas.Branch{Row: place.Own(0)})
+		for _, c := range place.Least() {
+			root.Live = append(root.Live, peerAt(c).wire())
+		}
 	}
-	root.Live, root.Silent = append(root.Live, m.self().wire()), nil
+	root.Live = append(root.Live, m.self().wire())
 	w.frontier = append(w.frontier, root)
 	w.advance()
 	return w
@@ -70,7 +73,7 @@ func branchOf(b atlas.Branch) *wire.Branch {
 func (w *walk) stop() {
 	if w != nil {
 		w.stopped = true
-		for e := range w.errands {
+		for _, e := range slices.SortedFunc(maps.Keys(w.errands), func(a, b *errand) int { return cmp.Compare(a.id, b.id) }) {
 			w.m.abandon(e)
 		}
 	}

@@ -222,15 +222,15 @@ func (m *Map) answered(p *uplink, c *wire.Chart, mirror *Row) {
 	if c.Acked > m.acked && c.Acked <= m.epoch {
 		m.acked, m.changed = c.Acked, true
 	}
-	p.lists = c.Digest != m.digest(p.depth, nil)
-	if p.lists {
+	p.lists = c.Digest != 0 && c.Digest != m.digest(p.depth, nil)
+	if len(c.Lacks) > 0 {
 		for depth, s := range m.slots {
 			if depth <= p.depth && slices.Contains(c.Lacks, s.row.hash) {
 				p.give(s.row)
 			}
 		}
 	}
-	if p.lists || p.holds != m.Own(p.depth+1).hash {
+	if p.lists || len(p.gifts) > 0 || p.holds != m.Own(p.depth+1).hash {
 		m.hurry()
 	}
 }

@@ -18,7 +18,12 @@ func (m *Map) Neighbours() []Contact {
 }
 
 // Farewell returns the version that this member's tombstone must have.
-func (m *Map) Farewell(version uint64) uint64 { return max(version, m.Own(0).version+1) }
+func (m *Map) Farewell(version uint64) uint64 {
+	for _, s := range m.slots {
+		version = max(version, s.row.version+1)
+	}
+	return max(version, m.leaf.version+1)
+}
 
 // Remove takes a member off the roster.
 func (m *Map) Remove(now time.Duration, k Key, version uint64) {

@@ -204,6 +204,27 @@ func (m *Map) Own(depth int) *Row {
 	return l.own
 }
 
+// Size returns how many members are on the roster, silent ones too.
+func (m *Map) Size() int {
+	size := 1
+	for _, s := range m.slots {
+		size += s.row.Size
+	}
+	return size
+}
+
+// Least returns the least live members that this one knows of: the root, and those
+// next in line.
+func (m *Map) Least() []Contact {
+	all := []Contact{m.self.Contact}
+	for _, s := range m.slots {
+		if s.row.Key.Less(m.self.Key) {
+			all = append(all, s.row.Contacts...)
+		}
+	}
+	return slices.DeleteFunc(leastContacts(all), func(c Contact) bool { return c.Silent })
+}
+
 // find returns the position of the first level at or below a depth, and whether
 // it is at that depth.
 func (m *Map) find(depth int) (int, bool) {

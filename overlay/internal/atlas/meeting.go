@@ -91,7 +91,13 @@ func (m *Map) sendMeet(to Contact, keyed bool) {
 	}
 	r.Own, r.Addr = own.bytes, m.self.Addr
 	r.Have, r.Lists = m.hashes(depth), true
+	r.Passing = m.acked == 0 && (len(m.levels) == 0 || m.heir(to.Key))
 	m.cfg.Send(to.Addr, &wire.Frame{Body: &wire.Frame_Report{Report: r}})
+}
+
+// heir reports whether this member is absorbing a row of which a key is the head.
+func (m *Map) heir(k Key) bool {
+	return slices.ContainsFunc(m.legacies, func(r *Row) bool { return r.Live() && r.Contacts[0].Key == k })
 }
 
 // concluded ends the meetings that a chart from a member answers.
@@ -197,7 +203,9 @@ func (m *Map) absorb() {
 			}
 			return false
 		}
-		m.scatter(r, live)
+		if m.scatter(r, live); !live && m.acked == 0 {
+			m.met = nil // those met on the way may have kept their rows back
+		}
 		return true
 	})
 	if had && len(m.legacies) == 0 {

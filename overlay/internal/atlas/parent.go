@@ -3,6 +3,7 @@ package atlas
 // This file is a member's side of the edges to its children.
 
 import (
+	"iter"
 	"slices"
 	"time"
 
@@ -10,9 +11,10 @@ import (
 	"github.com/gohard/go-hard/overlay/internal/wire"
 )
 
-// minPushGap is the least time between pushes of changed rows. The gap doubles
-// up to a beat while changes keep coming, so churn costs no more than idling.
-const minPushGap = 20 * time.Millisecond
+// A change waits for an eighth of a beat before it is pushed, for others to join it.
+// The wait doubles up to a beat while changes keep coming, so churn costs no more
+// frames than idling does.
+const pushesPerBeat = 8
 
 type child struct {
 	Contact
@@ -177,10 +179,10 @@ func (m *Map) schedulePush() {
 	if m.pushAt != Never {
 		return
 	}
-	if m.now-m.pushedAt > m.pushGap {
-		m.pushGap = minPushGap
+	if least := m.cfg.Beat / pushesPerBeat; m.now-m.pushedAt > m.pushGap {
+		m.pushGap = least
 	} else {
-		m.pushGap = min(max(2*m.pushGap, minPushGap), m.cfg.Beat)
+		m.pushGap = min(max(2*m.pushGap, least), m.cfg.Beat)
 	}
 	m.pushAt = m.now + m.pushGap
 }
@@ -207,41 +209,71 @@ func chartFrame(c *wire.Chart) *wire.Frame { return &wire.Frame{Body: &wire.Fram
 // report or unasked.
 func (m *Map) chartFor(to Key, c *child, r *wire.Report) *wire.Chart {
 	depth, theirs := m.slotOf(to)
-	own := m.Own(depth + 1)
 	chart := m.newChart(to)
-	chart.Digest = m.digest(depth, theirs) + own.hash
-	known := r.GetHave()
-	if c != nil {
-		chart.Addr, chart.Child, chart.OwnHash, chart.Acked = "", c.author, theirs.row.hash, c.acked
-		if r.GetDigest() == chart.Digest && !r.GetLists() {
+	if c == nil {
+		m.chartHints(chart, depth, theirs, r)
+		return chart
+	}
+	chart.Addr, chart.Child, chart.OwnHash, chart.Acked = "", c.author, theirs.row.hash, c.acked
+	if r.GetLists() {
+		c.known = r.Have
+	}
+	// While changes keep coming, the details of rows wait for the next push.
+	hurried := m.pushAt != Never && depth < m.cfg.KinDigits
+	if hurried && !r.GetLists() {
+		return chart
+	}
+	own := m.Own(depth + 1)
+	if !hurried {
+		if chart.Digest = m.digest(depth, theirs) + own.hash; r.GetDigest() == chart.Digest && !r.GetLists() {
 			return chart
 		}
-		if !r.GetLists() {
-			known = c.known
-		}
-	} else if theirs != nil && theirs.row != nil && theirs.row.author != r.Author {
-		chart.Mirror = theirs.row.bytes
 	}
-	current := make([]uint64, 0, len(known)+1)
-	offer := func(row *Row) {
-		current = append(current, row.hash)
-		if !slices.Contains(known, row.hash) {
-			chart.Rows = append(chart.Rows, row.bytes)
+	var current []uint64
+	for row := range m.shared(own, depth, theirs) {
+		at := slices.IndexFunc(c.known, func(h uint64) bool { return h == row.hash || hurried && sameGist(h, row.hash) })
+		if at < 0 {
+			chart.Rows, current = append(chart.Rows, row.bytes), append(current, row.hash)
+		} else {
+			current = append(current, c.known[at])
 		}
 	}
-	offer(own)
-	for d, s := range m.slots {
-		if d <= depth && s != theirs {
-			offer(s.row)
-		}
-	}
-	if c != nil {
-		c.known = current
-		for _, h := range r.GetHave() {
-			if !slices.Contains(current, h) {
-				chart.Lacks = append(chart.Lacks, h)
-			}
+	c.known = current
+	for _, h := range r.GetHave() {
+		if !slices.Contains(current, h) {
+			chart.Lacks = append(chart.Lacks, h)
 		}
 	}
 	return chart
+}
+
+// chartHints fills the chart for a member that is not a child.
+func (m *Map) chartHints(chart *wire.Chart, depth int, theirs *slot, r *wire.Report) {
+	own := m.Own(depth + 1)
+	if theirs != nil && theirs.row != nil && theirs.row.author != r.Author {
+		chart.Mirror = theirs.row.bytes
+		if head, ok := m.viable(theirs.row); ok && r.Passing && head == theirs.row.Contacts[0] && head.Key != Key(chart.To) {
+			chart.Rows = [][]byte{own.bytes}
+			return
+		}
+	}
+	for row := range m.shared(own, depth, theirs) {
+		if !slices.ContainsFunc(r.Have, func(h uint64) bool { return h == row.hash || row != own && sameGist(h, row.hash) }) {
+			chart.Rows = append(chart.Rows, row.bytes)
+		}
+	}
+}
+
+// shared yields the rows that hold for a member in some slot as they do for this one.
+func (m *Map) shared(own *Row, depth int, theirs *slot) iter.Seq[*Row] {
+	return func(yield func(*Row) bool) {
+		if !yield(own) {
+			return
+		}
+		for d, s := range m.slots {
+			if d <= depth && s != theirs && !yield(s.row) {
+				return
+			}
+		}
+	}
 }

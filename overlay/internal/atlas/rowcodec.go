@@ -55,9 +55,21 @@ func (r *Row) sealed() *Row {
 		}
 	}
 	r.bytes = wire.Encode(&w)
-	r.hash = xxhash.Sum64(r.bytes)
+	r.fingerprint()
 	return r
 }
+
+// fingerprint sets a row's hash. The upper half is its gist, which for a live row
+// depends on its head alone: a member that has the gist can reach the prefix, and can
+// wait for the details.
+func (r *Row) fingerprint() {
+	if r.hash = xxhash.Sum64(r.bytes); r.Live() {
+		head := r.Contacts[0]
+		r.hash = (xxhash.Sum64(head.Key[:])^xxhash.Sum64String(head.Addr))<<32 | r.hash>>32
+	}
+}
+
+func sameGist(a, b uint64) bool { return a>>32 == b>>32 }
 
 func (c *Config) loadRow(b []byte) (*Row, error) {
 	return cache.Load(c.Cache, c.Schema.Fingerprint()+cachedRows, b, c.decodeRow)
@@ -75,12 +87,12 @@ func (c *Config) decodeRow(b []byte) (*Row, error) {
 	}
 	r := &Row{
 		Key: key, Span: int(w.Span), Size: int(w.Size), author: w.Author, version: w.Version,
-		branches: uint16(w.Branches), summary: w.Summary, bytes: bytes.Clone(b), hash: xxhash.Sum64(b),
+		branches: uint16(w.Branches), summary: w.Summary, bytes: b,
 	}
 	if err := r.decodeContacts(&w); err != nil {
 		return nil, err
 	}
-	if len(w.Summary) == 0 {
+	if r.fingerprint(); len(w.Summary) == 0 {
 		return r, nil
 	}
 	var err error

@@ -60,6 +60,7 @@ type Ledger struct {
 	edition         uint64 // of the hardware
 	freed, changed  bool
 	closed          *wire.Blocker
+	limit           int // on jobs; zero is none
 }
 
 // New returns an empty ledger.

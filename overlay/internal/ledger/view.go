@@ -51,7 +51,7 @@ func (l *Ledger) View(a Asker) View {
 // unleased returns what neither leases nor bookings take during a request's term.
 func (l *Ledger) unleased(a Asker) []codec.Amount {
 	free := make([]codec.Amount, len(l.leased))
-	if !l.open() {
+	if !l.open() || !l.admits(a) {
 		return free
 	}
 	for v := range l.host.Vnodes {
@@ -100,6 +100,9 @@ func (e *entry) overlaps(start, term int64) bool {
 // Blockers names what keeps a request from the vnodes that it could use.
 func (l *Ledger) Blockers(a Asker, uses []bool) []*wire.Blocker {
 	all := l.Closures()
+	if !l.admits(a) {
+		all = append(all, l.admissionBlocker())
+	}
 	inTheWay := func(p Portion) bool { return uses[l.vnodeOf(p.Unit)] }
 	for v, used := range uses {
 		if used && l.Withheld(v) {

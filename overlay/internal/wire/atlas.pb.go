@@ -333,6 +333,7 @@ type Report struct {
 	Supply        []int64                `protobuf:"varint,16,rep,packed,name=supply,proto3" json:"supply,omitempty"` // free and largest block, by shape of own
 	Quiet         bool                   `protobuf:"varint,17,opt,name=quiet,proto3" json:"quiet,omitempty"`          // no reply is wanted
 	Accord        uint32                 `protobuf:"fixed32,18,opt,name=accord,proto3" json:"accord,omitempty"`
+	Passing       bool                   `protobuf:"varint,19,opt,name=passing,proto3" json:"passing,omitempty"` // the sender is new, and needs rows only from the last member on its way
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -493,6 +494,13 @@ func (x *Report) GetAccord() uint32 {
 	return 0
 }
 
+func (x *Report) GetPassing() bool {
+	if x != nil {
+		return x.Passing
+	}
+	return false
+}
+
 // A Chart answers a Report, or tells a child what has changed.
 type Chart struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -503,7 +511,7 @@ type Chart struct {
 	Rows          [][]byte               `protobuf:"bytes,5,rep,name=rows,proto3" json:"rows,omitempty"`
 	Mirror        []byte                 `protobuf:"bytes,6,opt,name=mirror,proto3" json:"mirror,omitempty"` // the sender's row for the receiver's own prefix, if another wrote it
 	Lacks         []uint64               `protobuf:"fixed64,7,rep,packed,name=lacks,proto3" json:"lacks,omitempty"`
-	Digest        uint64                 `protobuf:"fixed64,8,opt,name=digest,proto3" json:"digest,omitempty"`
+	Digest        uint64                 `protobuf:"fixed64,8,opt,name=digest,proto3" json:"digest,omitempty"`                   // of the rows that a child should now have; zero while some are kept back
 	Child         uint64                 `protobuf:"fixed64,9,opt,name=child,proto3" json:"child,omitempty"`                     // the receiver's author id, if it is accepted as a child
 	OwnHash       uint64                 `protobuf:"fixed64,10,opt,name=own_hash,json=ownHash,proto3" json:"own_hash,omitempty"` // of the child's row as the sender has it
 	Acked         uint64                 `protobuf:"varint,11,opt,name=acked,proto3" json:"acked,omitempty"`
@@ -1151,7 +1159,7 @@ const file_atlas_proto_rawDesc = "" +
 	"\amembers\x18\b \x03(\v2\x10.hard.v1.ContactR\amembers\x12\x14\n" +
 	"\x05cards\x18\t \x03(\fR\x05cards\x12\x18\n" +
 	"\asummary\x18\n" +
-	" \x01(\fR\asummary\"\xa5\x03\n" +
+	" \x01(\fR\asummary\"\xbf\x03\n" +
 	"\x06Report\x12!\n" +
 	"\x04tree\x18\x01 \x01(\x0e2\r.hard.v1.TreeR\x04tree\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x0e\n" +
@@ -1171,7 +1179,8 @@ const file_atlas_proto_rawDesc = "" +
 	"\afounded\x18\x0f \x01(\bR\afounded\x12\x16\n" +
 	"\x06supply\x18\x10 \x03(\x03R\x06supply\x12\x14\n" +
 	"\x05quiet\x18\x11 \x01(\bR\x05quiet\x12\x16\n" +
-	"\x06accord\x18\x12 \x01(\aR\x06accord\"\xb3\x02\n" +
+	"\x06accord\x18\x12 \x01(\aR\x06accord\x12\x18\n" +
+	"\apassing\x18\x13 \x01(\bR\apassing\"\xb3\x02\n" +
 	"\x05Chart\x12!\n" +
 	"\x04tree\x18\x01 \x01(\x0e2\r.hard.v1.TreeR\x04tree\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x0e\n" +

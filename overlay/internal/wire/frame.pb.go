@@ -634,6 +634,7 @@ type Trace struct {
 	Path          bool                   `protobuf:"varint,4,opt,name=path,proto3" json:"path,omitempty"`       // steps are carried back to the origin
 	Steps         []*Step                `protobuf:"bytes,5,rep,name=steps,proto3" json:"steps,omitempty"`
 	Step          uint64                 `protobuf:"fixed64,6,opt,name=step,proto3" json:"step,omitempty"` // the parent among those steps
+	Sent          uint64                 `protobuf:"fixed64,7,opt,name=sent,proto3" json:"sent,omitempty"` // by the sender's clock, in nanoseconds since 1970
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -706,6 +707,13 @@ func (x *Trace) GetSteps() []*Step {
 func (x *Trace) GetStep() uint64 {
 	if x != nil {
 		return x.Step
+	}
+	return 0
+}
+
+func (x *Trace) GetSent() uint64 {
+	if x != nil {
+		return x.Sent
 	}
 	return 0
 }
@@ -1147,14 +1155,15 @@ const file_frame_proto_rawDesc = "" +
 	"\ahistory\x18% \x01(\v2\x10.hard.v1.HistoryH\x00R\ahistory\x12&\n" +
 	"\x05drain\x18& \x01(\v2\x0e.hard.v1.DrainH\x00R\x05drain\x12)\n" +
 	"\x06revoke\x18' \x01(\v2\x0f.hard.v1.RevokeH\x00R\x06revokeB\x06\n" +
-	"\x04body\"\xa1\x01\n" +
+	"\x04body\"\xb5\x01\n" +
 	"\x05Trace\x12\x19\n" +
 	"\btrace_id\x18\x01 \x01(\fR\atraceId\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\x06R\x06parent\x12\x18\n" +
 	"\asampled\x18\x03 \x01(\bR\asampled\x12\x12\n" +
 	"\x04path\x18\x04 \x01(\bR\x04path\x12#\n" +
 	"\x05steps\x18\x05 \x03(\v2\r.hard.v1.StepR\x05steps\x12\x12\n" +
-	"\x04step\x18\x06 \x01(\x06R\x04step\":\n" +
+	"\x04step\x18\x06 \x01(\x06R\x04step\x12\x12\n" +
+	"\x04sent\x18\a \x01(\x06R\x04sent\":\n" +
 	"\x04Done\x12\x14\n" +
 	"\x05error\x18\x01 \x01(\tR\x05error\x12\x1c\n" +
 	"\tforbidden\x18\x02 \x01(\bR\tforbidden\"0\n" +

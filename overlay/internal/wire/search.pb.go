@@ -152,6 +152,7 @@ type Strategy struct {
 	SubQuery      *SubQuery              `protobuf:"bytes,1,opt,name=sub_query,json=subQuery,proto3" json:"sub_query,omitempty"`
 	Offers        []*Offer               `protobuf:"bytes,2,rep,name=offers,proto3" json:"offers,omitempty"`
 	Body          []byte                 `protobuf:"bytes,3,opt,name=body,proto3" json:"body,omitempty"`
+	Riders        []*SubQuery            `protobuf:"bytes,4,rep,name=riders,proto3" json:"riders,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -203,6 +204,13 @@ func (x *Strategy) GetOffers() []*Offer {
 func (x *Strategy) GetBody() []byte {
 	if x != nil {
 		return x.Body
+	}
+	return nil
+}
+
+func (x *Strategy) GetRiders() []*SubQuery {
+	if x != nil {
+		return x.Riders
 	}
 	return nil
 }
@@ -790,11 +798,12 @@ const file_search_proto_rawDesc = "" +
 	"\x05round\x18\t \x01(\rR\x05round\x12\x18\n" +
 	"\asettles\x18\n" +
 	" \x01(\bR\asettles\x12\x14\n" +
-	"\x05piece\x18\v \x01(\aR\x05piece\"v\n" +
+	"\x05piece\x18\v \x01(\aR\x05piece\"\xa1\x01\n" +
 	"\bStrategy\x12.\n" +
 	"\tsub_query\x18\x01 \x01(\v2\x11.hard.v1.SubQueryR\bsubQuery\x12&\n" +
 	"\x06offers\x18\x02 \x03(\v2\x0e.hard.v1.OfferR\x06offers\x12\x12\n" +
-	"\x04body\x18\x03 \x01(\fR\x04body\"\xd8\x01\n" +
+	"\x04body\x18\x03 \x01(\fR\x04body\x12)\n" +
+	"\x06riders\x18\x04 \x03(\v2\x11.hard.v1.SubQueryR\x06riders\"\xd8\x01\n" +
 	"\x05Probe\x12\x14\n" +
 	"\x05depth\x18\x01 \x01(\rR\x05depth\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x16\n" +
@@ -881,21 +890,22 @@ var file_search_proto_depIdxs = []int32{
 	10, // 1: hard.v1.SubQuery.terms:type_name -> hard.v1.Terms
 	0,  // 2: hard.v1.Strategy.sub_query:type_name -> hard.v1.SubQuery
 	11, // 3: hard.v1.Strategy.offers:type_name -> hard.v1.Offer
-	0,  // 4: hard.v1.Probe.sub_query:type_name -> hard.v1.SubQuery
-	11, // 5: hard.v1.Findings.offer:type_name -> hard.v1.Offer
-	4,  // 6: hard.v1.Findings.branches:type_name -> hard.v1.Branch
-	5,  // 7: hard.v1.Findings.report:type_name -> hard.v1.NodeReport
-	9,  // 8: hard.v1.Branch.live:type_name -> hard.v1.Peer
-	9,  // 9: hard.v1.NodeReport.node:type_name -> hard.v1.Peer
-	12, // 10: hard.v1.NodeReport.closed:type_name -> hard.v1.Blocker
-	6,  // 11: hard.v1.NodeReport.leases:type_name -> hard.v1.LeaseReport
-	13, // 12: hard.v1.LeaseReport.claims:type_name -> hard.v1.Claim
-	9,  // 13: hard.v1.Measure.peers:type_name -> hard.v1.Peer
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	0,  // 4: hard.v1.Strategy.riders:type_name -> hard.v1.SubQuery
+	0,  // 5: hard.v1.Probe.sub_query:type_name -> hard.v1.SubQuery
+	11, // 6: hard.v1.Findings.offer:type_name -> hard.v1.Offer
+	4,  // 7: hard.v1.Findings.branches:type_name -> hard.v1.Branch
+	5,  // 8: hard.v1.Findings.report:type_name -> hard.v1.NodeReport
+	9,  // 9: hard.v1.Branch.live:type_name -> hard.v1.Peer
+	9,  // 10: hard.v1.NodeReport.node:type_name -> hard.v1.Peer
+	12, // 11: hard.v1.NodeReport.closed:type_name -> hard.v1.Blocker
+	6,  // 12: hard.v1.NodeReport.leases:type_name -> hard.v1.LeaseReport
+	13, // 13: hard.v1.LeaseReport.claims:type_name -> hard.v1.Claim
+	9,  // 14: hard.v1.Measure.peers:type_name -> hard.v1.Peer
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_search_proto_init() }
