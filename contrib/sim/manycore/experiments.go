@@ -100,6 +100,9 @@ func (e Async) Scenario(seed uint64) (sim.Scenario, error) {
 	if e.Longest < spread {
 		return sim.Scenario{}, fmt.Errorf("the longest job is %v, but must be at least %v", e.Longest, spread)
 	}
+	if e.Queries < 0 {
+		return sim.Scenario{}, fmt.Errorf("a requester cannot ask %d times", e.Queries)
+	}
 	s := &system{cores: e.Cores, seed: seed}
 	between := func(random *rand.Rand, least, most time.Duration) time.Duration {
 		return most - time.Duration(random.Int64N(int64(most-least)))

@@ -1,0 +1,201 @@
+package cli
+
+// This file plots results as the HARD paper's figures do.
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gohard/go-hard/contrib/sim"
+	"github.com/gohard/go-hard/contrib/sim/manycore"
+	"github.com/gohard/go-hard/contrib/sim/report"
+)
+
+const (
+	axisCores   = "system size (cores)"
+	axisTime    = "time (s)"
+	aboutSpread = " Points are means over seeds, and bars reach from the least to the most."
+)
+
+// A cost is one of the two things that a granted request costs.
+type cost struct {
+	name, axis  string
+	of          func(sim.Outcome) float64
+	mean, floor func(*sim.Result) float64
+}
+
+var costs = []cost{{
+	"Messages", "messages a query", func(o sim.Outcome) float64 { return float64(o.Messages) },
+	func(r *sim.Result) float64 { return r.MessagesPerQuery }, func(r *sim.Result) float64 { return r.FloorMessagesPerQuery },
+}, {
+	"Latency", "latency (ms)", func(o sim.Outcome) float64 { return o.Latency.Seconds() * 1000 },
+	func(r *sim.Result) float64 { return r.LatencyMS }, func(r *sim.Result) float64 { return r.FloorLatencyMS },
+}}
+
+// A panels is a section's charts, which come into being as they are first drawn on.
+type panels []*report.Chart
+
+func (p *panels) on(c report.Chart) *report.Chart {
+	at := slices.IndexFunc(*p, func(other *report.Chart) bool { return other.Title == c.Title })
+	if at < 0 {
+		at, *p = len(*p), append(*p, &c)
+	}
+	return (*p)[at]
+}
+
+// byWindow yields the start of each window of time, in order, with the mean of a value over its
+// outcomes, or over those that were granted.
+func byWindow(r *sim.Result, width time.Duration, grantedOnly bool, value func(sim.Outcome) float64, yield func(start time.Duration, mean float64)) {
+	outcomes := slices.DeleteFunc(slices.Clone(r.Outcomes), func(o sim.Outcome) bool { return grantedOnly && o.Status != sim.Granted })
+	slices.SortStableFunc(outcomes, func(a, b sim.Outcome) int { return int(a.At/width - b.At/width) })
+	for len(outcomes) > 0 {
+		window, n, sum := outcomes[0].At/width, 0, 0.0
+		for ; n < len(outcomes) && outcomes[n].At/width == window; n++ {
+			sum += value(outcomes[n])
+		}
+		yield(window*width, sum/float64(n))
+		outcomes = outcomes[n:]
+	}
+}
+
+func hit(o sim.Outcome) float64 {
+	if o.Status == sim.Granted {
+		return 100
+	}
+	return 0
+}
+
+func syncFigures(results []*sim.Result) []report.Section {
+	var rounds [2]panels
+	var overall panels
+	for _, r := range results {
+		for i, c := range costs {
+			chart := rounds[i].on(report.Chart{Title: r.Strategy + ", " + r.Variant, X: axisCores, Y: c.axis})
+			byWindow(r, manycore.RoundTime, true, c.of, func(start time.Duration, mean float64) {
+				chart.Add(fmt.Sprint("round ", int(1+start/manycore.RoundTime)), float64(r.Cores), mean)
+			})
+			overall.on(report.Chart{Title: c.name + ", " + r.Strategy, X: axisCores, Y: c.axis}).Add(r.Variant, float64(r.Cores), c.mean(r))
+		}
+	}
+	return []report.Section{
+		{Title: "Messages, round by round", Text: "As the paper's Figure 13. FTR is the number of cores of each type." + aboutSpread, Charts: rounds[0]},
+		{Title: "Latency, round by round", Text: "As Figure 14.", Charts: rounds[1]},
+		{Title: "All rounds together", Text: "As Figure 15.", Charts: overall},
+	}
+}
+
+func complexFigures(results []*sim.Result) []report.Section {
+	var charts panels
+	for _, r := range results {
+		groups, rest, _ := strings.Cut(r.Variant, " x ")
+		var each float64
+		_, _ = fmt.Sscan(rest, &each) // the variant is "3 x 6 cores"
+		add := func(name, axis string, y float64) {
+			title := fmt.Sprintf("%s, %s, %d cores on %d hosts", name, r.Strategy, r.Cores, r.Hosts)
+			charts.on(report.Chart{Title: title, X: "cores wanted of each type", Y: axis}).Add("types wanted: "+groups, each, y)
+		}
+		for _, c := range costs {
+			add(c.name, c.axis, c.mean(r))
+		}
+		add("Hit rate", "requests granted (%)", 100*r.HitRate)
+	}
+	return []report.Section{{Title: "Cost as requests grow", Text: "As the paper's Figure 16, with the hit rate beside it." + aboutSpread, Charts: charts}}
+}
+
+// scatter plots each granted request of a run.
+func scatter(charts *panels, r *sim.Result, c cost, title string) {
+	chart := charts.on(report.Chart{Title: title, X: axisTime, Y: c.axis, Kind: report.Density})
+	for _, o := range r.Outcomes {
+		if o.Status == sim.Granted {
+			chart.Add("", o.At.Seconds(), c.of(o))
+		}
+	}
+}
+
+const aboutDensity = " Each point is a granted request, darker where there are more, and the line is the best fit."
+
+func asyncFigures(results []*sim.Result) []report.Section {
+	var each [2]panels
+	var hits panels
+	for _, r := range results {
+		run := fmt.Sprintf("%s, %d cores", r.Strategy, r.Cores)
+		for i, c := range costs {
+			scatter(&each[i], r, c, run+", "+r.Variant)
+		}
+		chart := hits.on(report.Chart{Title: "Over time: " + run, X: axisTime, Y: "requests granted (%)", Kind: report.Means})
+		byWindow(r, 10*time.Second, false, hit, func(start time.Duration, mean float64) { chart.Add(r.Variant, start.Seconds(), mean) })
+		var least, most float64
+		_, _ = fmt.Sscanf(r.Variant, "jobs of %g-%g s", &least, &most)
+		chart = hits.on(report.Chart{Title: "By length of job: " + run, X: "longest job (s)", Y: "requests granted (%)"})
+		chart.Add(r.Strategy, most, 100*r.HitRate)
+		chart.Add("floor", most, 100*r.FloorHitRate)
+	}
+	return []report.Section{
+		{Title: "Messages over time", Text: "As the paper's Figure 17a." + aboutDensity, Charts: each[0]},
+		{Title: "Latency over time", Text: "As Figure 17b.", Charts: each[1]},
+		{Title: "Hit rate", Text: "As Figure 18, in windows of 10 s. The floor is that of requesters that know everything." + aboutSpread, Charts: hits},
+	}
+}
+
+func compareFigures(results []*sim.Result) []report.Section {
+	var means, load panels
+	var overTime [2]panels
+	for _, r := range results {
+		cores, hosts := float64(r.Cores), float64(r.Hosts)
+		for i, c := range costs {
+			means.on(report.Chart{Title: c.name, X: axisCores, Y: c.axis, LogY: true}).Add(r.Strategy, cores, c.mean(r))
+			chart := overTime[i].on(report.Chart{Title: r.Strategy, X: axisTime, Y: c.axis, Kind: report.Means})
+			byWindow(r, 2*time.Second, true, c.of, func(start time.Duration, mean float64) {
+				chart.Add(fmt.Sprint(r.Cores, " cores"), start.Seconds(), mean)
+			})
+		}
+		means.on(report.Chart{Title: "Hit rate", X: axisCores, Y: "requests granted (%)"}).Add(r.Strategy, cores, 100*r.HitRate)
+		add := func(title, axis string, logarithmic bool, total float64) {
+			load.on(report.Chart{Title: title, X: axisCores, Y: axis, LogY: logarithmic}).Add(r.Strategy, cores, total/hosts)
+		}
+		add("Discovery load", "messages a node", true, float64(r.QueryMessages))
+		add("Forming the overlay", "messages a node", false, float64(r.FormationMessages))
+		add("Discovery data", "kB a node", true, float64(r.QueryBytes)/1000)
+	}
+	for _, r := range results {
+		if r.Strategy == results[0].Strategy {
+			for i, floor := range []float64{costs[0].floor(r), costs[1].floor(r), 100 * r.FloorHitRate} {
+				means[i].Add("floor", float64(r.Cores), floor)
+			}
+		}
+	}
+	return []report.Section{
+		{Title: "Cost of a granted request", Text: "As the paper's Figure 19. The floor is that of requesters that know everything." + aboutSpread, Charts: means},
+		{Title: "Messages over time", Text: "As Figure 20, in windows of 2 s.", Charts: overTime[0]},
+		{Title: "Latency over time", Text: "As Figure 20, in windows of 2 s.", Charts: overTime[1]},
+		{Title: "Load on each node", Text: "As Figure 21. Discovery is every frame that a request caused, granted or not.", Charts: load},
+	}
+}
+
+func fileFigures(results []*sim.Result) []report.Section {
+	var overTime, each panels
+	for _, r := range results {
+		const windows = 20
+		width := time.Millisecond
+		for _, o := range r.Outcomes {
+			for o.At/width >= 2*windows {
+				width *= 2
+			}
+		}
+		add := func(title, axis string, grantedOnly bool, value func(sim.Outcome) float64) {
+			chart := overTime.on(report.Chart{Title: title, X: axisTime, Y: axis})
+			byWindow(r, width, grantedOnly, value, func(start time.Duration, mean float64) { chart.Add(r.Strategy, start.Seconds(), mean) })
+		}
+		for _, c := range costs {
+			add(c.name, c.axis, true, c.of)
+			scatter(&each, r, c, c.name+", "+r.Strategy)
+		}
+		add("Hit rate", "requests granted (%)", false, hit)
+	}
+	return []report.Section{
+		{Title: "Over time", Text: "The cost of a granted request, and the share that were granted." + aboutSpread, Charts: overTime},
+		{Title: "Each request", Text: strings.TrimSpace(aboutDensity), Charts: each},
+	}
+}

@@ -1,0 +1,123 @@
+package cli
+
+// This file is the scenarios of the HARD paper.
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gohard/go-hard/contrib/sim"
+	"github.com/gohard/go-hard/contrib/sim/manycore"
+)
+
+// The mean cores of a host, in the paper's two sorts of system.
+const uniformHost, variedHost = 10, 55
+
+// paperFootprint estimates a run in which every tenth host asks so many times.
+func paperFootprint(cores, hostSize, queries int) float64 {
+	hosts := int64(cores / hostSize)
+	return sim.Footprint(hosts, int64(cores), min(hosts, 1<<32)/10*int64(queries))
+}
+
+var mixes = []string{manycore.Mixed.String(), manycore.Identical.String(), manycore.Distinct.String()}
+
+type mixFlag struct{ manycore.Mix }
+
+func (f *mixFlag) Type() string { return "MIX" }
+
+func (f *mixFlag) Set(text string) error {
+	at := slices.Index(mixes, strings.ToLower(text))
+	if at < 0 {
+		return usagef("choose from %s", strings.Join(mixes, ", "))
+	}
+	f.Mix = manycore.Mix(at)
+	return nil
+}
+
+func simCompareCommand(a *app) *cobra.Command {
+	var mix mixFlag
+	s := &study{
+		strategies: strategyNames(), cores: []int{5500, 16500, 27500, 55000}, figures: compareFigures,
+		footprint: func(cores int) float64 { return paperFootprint(cores, variedHost, 10) },
+		variants:  func(cores int) []variant { return []variant{manycore.Compare{Cores: cores, Hosts: mix.Mix}.Scenario} },
+	}
+	cmd := s.command(a, "compare", "Compare strategies on one workload (the paper's Table 8)")
+	cmd.Flags().Var(&mix, "hosts", "how alike the hosts are: mixed, identical, or distinct in memory size")
+	completeFlag(cmd, "hosts", mixes...)
+	return cmd
+}
+
+func simSyncCommand(a *app) *cobra.Command {
+	ftrs := []int{30, 60, 90, 120}
+	s := &study{
+		strategies: []string{"hard3"}, cores: []int{1000, 4000, 7000, 10000}, figures: syncFigures,
+		footprint: func(cores int) float64 { return paperFootprint(cores, uniformHost, manycore.Rounds) },
+		variants: func(cores int) (all []variant) {
+			for _, ftr := range ftrs {
+				all = append(all, manycore.Sync{Cores: cores, FTR: ftr}.Scenario)
+			}
+			return all
+		},
+	}
+	cmd := s.command(a, "sync", "Ask for one core, in rounds, as the tables learn (Table 5)")
+	addNumbersFlag(cmd, &ftrs, "ftr", uniformHost, manycore.MaxCores, "a run for each of these numbers of cores of a type")
+	return cmd
+}
+
+// largestUniform divides the sizes of Table 6 whose hosts are alike from the others.
+const largestUniform = 10_000
+
+func simComplexCommand(a *app) *cobra.Command {
+	groups, each := []int{1, 3, 5}, []int(nil)
+	shape := func(cores int) (hostSize int, usual []int) {
+		if cores <= largestUniform {
+			return uniformHost, []int{1, 3, 6}
+		}
+		return variedHost, []int{3, 9, 18}
+	}
+	s := &study{
+		strategies: []string{"hard3"}, cores: []int{3000, 7000, 16500, 38500}, figures: complexFigures,
+		footprint: func(cores int) float64 {
+			hostSize, _ := shape(cores)
+			return paperFootprint(cores, hostSize, manycore.Rounds)
+		},
+		variants: func(cores int) (all []variant) {
+			hostSize, sizes := shape(cores)
+			if each != nil {
+				sizes = each
+			}
+			for _, g := range groups {
+				for _, n := range sizes {
+					all = append(all, manycore.Complex{Cores: cores, Uniform: hostSize == uniformHost, Groups: g, Each: n}.Scenario)
+				}
+			}
+			return all
+		},
+	}
+	cmd := s.command(a, "complex", "Ask for several types of core at once, in rounds (Table 6)")
+	cmd.Long = cmd.Short + ".\n\nUp to 10000 cores every host has ten. Above that, hosts have from 10 to 100."
+	addNumbersFlag(cmd, &groups, "groups", 1, 64, "a run for each of these numbers of types in a request")
+	addNumbersFlag(cmd, &each, "each", 1, 1000, "and of cores of each type (default 1,3,6, or 3,9,18 above 10000 cores)")
+	return cmd
+}
+
+func simAsyncCommand(a *app) *cobra.Command {
+	longest, queries := []int{2, 4, 6, 8, 10, 12, 14}, intFlag(100)
+	s := &study{
+		strategies: []string{"hard3"}, cores: []int{27500}, figures: asyncFigures,
+		footprint: func(cores int) float64 { return paperFootprint(cores, variedHost, int(queries)) },
+		variants: func(cores int) (all []variant) {
+			for _, seconds := range longest {
+				all = append(all, manycore.Async{Cores: cores, Longest: time.Duration(seconds) * time.Second, Queries: int(queries)}.Scenario)
+			}
+			return all
+		},
+	}
+	cmd := s.command(a, "async", "Ask at random intervals, for ever longer jobs (Table 7)")
+	addNumbersFlag(cmd, &longest, "longest", 2, 3600, "a run for each of these longest jobs, in seconds")
+	cmd.Flags().Var(&queries, "queries", "requests of each requester")
+	return cmd
+}
