@@ -28,6 +28,7 @@ var commands = []struct {
 	make  func(*app) *cobra.Command
 }{
 	{groupAsk, reserveCommand},
+	{groupTools, simCommand},
 }
 
 // An app is one run of the command.
