@@ -121,7 +121,7 @@ func (n *Node) machineConfig(cfg Config) (overlay.Config, error) {
 	if machine.Strategy == nil {
 		machine.Strategy = guided.New()
 	}
-	if cfg.TracerProvider != nil {
+	if machine.TraceClock = time.Now; cfg.TracerProvider != nil {
 		machine.Tracer = cfg.TracerProvider.Tracer(scopeName)
 	}
 	if t := cfg.Transport; t != nil {

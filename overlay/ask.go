@@ -99,6 +99,8 @@ type pending struct {
 	ask    Ask
 	secret []byte
 	span   *span
+	pause  *span // while a client has no member
+	in     scope
 
 	discovered bool // the caller has had what it may accept
 }
@@ -113,13 +115,13 @@ func (m *Machine) Ask(now Time, a Ask) Call {
 		m.finish(Result{Call: p.call, Err: err})
 		return p.call
 	}
-	if p.span = m.beginTrace(p.call, a.Mode.String(), a.Span, a.Path); p.span != nil {
+	if p.span, p.in = m.beginTrace(scope{query: p.call, path: a.Path}, a.Mode.String(), a.Span); p.span != nil {
 		p.span.text("request", a.Request.String())
 	}
 	if m.cfg.Client {
 		m.askMember(p, msg)
 	} else {
-		m.register(msg, a.Ranker, p.span.within(scope{query: p.call}), func(reply *wire.MainReply, sent time.Duration) {
+		m.register(msg, a.Ranker, p.in, func(reply *wire.MainReply, sent time.Duration) {
 			m.conclude(p, reply, sent)
 		})
 	}
@@ -211,18 +213,8 @@ func (m *Machine) Cancel(now Time, call Call) {
 // earlier than the time given.
 func (m *Machine) conclude(p *pending, reply *wire.MainReply, sent time.Duration) {
 	cost := Cost{Messages: int(reply.Messages)}
-	if s := p.span; s != nil {
-		s.text("status", statusWord(reply.Status))
-		s.number("messages", int64(reply.Messages))
-		if reply.Status != wire.Status_STATUS_OK {
-			s.fail(reply.Why)
-		}
-		if first := s.step; first != nil {
-			first.Took = int64(m.now.Mono - s.began)
-			cost.Path, s.step = stepsOf(append([]*wire.Step{first}, reply.Path...)), nil
-		}
-		cost.TraceID = s.inner.traceID
-		s.end()
+	if p.span != nil || p.in.sampled {
+		cost.TraceID, cost.Path = m.traceOutcome(p, reply)
 	}
 	if reply.Status != wire.Status_STATUS_OK {
 		m.finish(Result{Call: p.call, Err: errorFor(reply, cost)})

@@ -81,7 +81,12 @@ func (m *Machine) viaMember(patience time.Duration, frame func() *wire.Frame, do
 
 func (m *Machine) askMember(p *pending, msg *wire.MainQuery) {
 	c := &clientCall{pending: p, msg: msg}
+	if m.member == "" {
+		c.pause = m.begin(p.in, "wait")
+		c.pause.text("why", "the client has not reached a member yet")
+	}
 	m.whenAttached(p.call, c, max(cmp.Or(p.ask.Timeout, DefaultTimeout), p.ask.Wait), func() {
+		c.pause.end()
 		c.member = m.member
 		m.sendMainQuery(c, msg)
 	}, func() {
@@ -93,7 +98,7 @@ func (m *Machine) askMember(p *pending, msg *wire.MainQuery) {
 // the member that the client is still there.
 func (m *Machine) sendMainQuery(c *clientCall, msg *wire.MainQuery) {
 	e := &errand{
-		to: Peer{Addr: c.member}, in: c.span.within(scope{query: c.call}), patience: memberPatience, maxGap: time.Second,
+		to: Peer{Addr: c.member}, in: c.in, patience: memberPatience, maxGap: time.Second,
 		frame: func() *wire.Frame { return &wire.Frame{Body: &wire.Frame_MainQuery{MainQuery: msg}} },
 	}
 	e.answered = func(l letter) bool {
@@ -108,8 +113,11 @@ func (m *Machine) sendMainQuery(c *clientCall, msg *wire.MainQuery) {
 		} else {
 			delete(m.asked, c.call)
 		}
-		delete(m.tallies, c.call)
+		if in := scopeOf(l.Frame); in.sampled && !c.in.sampled {
+			c.in.traceID, c.in.parent, c.in.sampled = in.traceID, in.parent, true // the member began the trace
+		}
 		m.conclude(c.pending, reply, e.firstAt)
+		delete(m.tallies, c.call)
 		return true
 	}
 	e.failed = func() {

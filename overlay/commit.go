@@ -236,6 +236,7 @@ func (m *Machine) present(r *request) {
 	m.stop(&r.deadline)
 	m.after(&r.timer, OfferTerm+acceptGrace, func() { m.end(r, &wire.MainReply{Status: wire.Status_STATUS_CANCELLED}) })
 	reply := r.plan.reply()
+	r.span.outcome(reply)
 	r.span.end()
 	reply.Messages, reply.Path = r.frames, r.steps
 	r.done(reply, 0)
@@ -243,6 +244,8 @@ func (m *Machine) present(r *request) {
 
 func (m *Machine) accept(r *request) {
 	r.Mode, r.timedOut = wire.Mode_MODE_RESERVE, false
+	r.span = m.begin(r.in, "accept")
+	r.in = r.span.within(r.in)
 	m.after(&r.deadline, time.Duration(r.Timeout), func() { m.timeOut(r) })
 	m.grant(r)
 }

@@ -107,6 +107,10 @@ type Config struct {
 	// Tracer, if set, is told as spans start and end. Nothing that it does
 	// changes what the machine does.
 	Tracer trace.Tracer
+
+	// TraceClock dates spans and steps, and nothing else. Without it they have the
+	// times of the calls, so work within one call seems to take none.
+	TraceClock func() time.Time
 }
 
 func (c *Config) complete() error {

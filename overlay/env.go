@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/overlay/internal/ledger"
 	"github.com/gohard/go-hard/overlay/internal/wire"
 	"github.com/gohard/go-hard/store"
 )
@@ -60,6 +61,20 @@ func (e *Env) Summary() *codec.Summary { return e.m.summary }
 
 // Supply returns how much is free on this node, by shape of Summary.
 func (e *Env) Supply() []codec.Supply { return e.m.supply() }
+
+// Free returns how much is free on this node, by vnode and unit of Host, or nil. The
+// caller owns the result.
+func (e *Env) Free() [][]codec.Amount {
+	if e.m.own == nil {
+		return nil
+	}
+	return e.m.own.byVnode(e.m.ledger.View(ledger.Asker{Terms: &wire.Terms{Born: uint64(e.m.now.Wall)}}).Clear)
+}
+
+// Admit limits how many jobs this node takes at once, where zero is any number. A job is
+// a lease, a booking or an earlier request's hold. At the limit nothing here is free for
+// another, however it asks, and those that are here stay and may grow.
+func (e *Env) Admit(jobs int) { e.m.ledger.Limit(jobs) }
 
 // Leases returns how many leases and bookings this node has granted.
 func (e *Env) Leases() int { return e.m.ledger.Len() }
@@ -151,22 +166,9 @@ func (e *Env) Sweep(id SearchID, seen func(Offer)) {
 
 // Hop records a step of a search, and returns the sub-query to go on with.
 func (e *Env) Hop(sq SubQuery, h Hop) SubQuery {
-	if !sq.Traced() {
-		return sq
+	if sq.Traced() {
+		sq.in = e.m.traceHop(sq.in, h)
 	}
-	name := map[codec.Tier]string{codec.TierSuper: "anycast", codec.TierAggregate: "table", codec.TierLeaf: "ring"}[h.Tier]
-	s := e.m.begin(sq.in, name)
-	s.text("layer", h.Tier.String())
-	s.text("event", h.Event)
-	s.text("vnode", h.Vnode)
-	s.text("role", e.m.role().String())
-	s.text("to", h.To)
-	s.text("why", h.Why)
-	if h.Found > 0 {
-		s.number("found", h.Found)
-	}
-	s.end()
-	sq.in = s.within(sq.in)
 	return sq
 }
 

@@ -42,6 +42,7 @@ type errand struct {
 	gap      time.Duration
 	giveUpAt time.Duration
 	attempts uint32
+	heard    bool // some reply has come
 	firstAt  time.Duration
 	sentAt   [rememberedAttempts]time.Duration
 }
@@ -101,6 +102,9 @@ func (m *Machine) track(e *errand) {
 // abandon stops an errand, which may be nil or over already.
 func (m *Machine) abandon(e *errand) {
 	if e != nil {
+		if e.in.followed() {
+			m.traceSilence(e)
+		}
 		delete(m.errands, e.id)
 		m.stop(&e.timer)
 	}
@@ -114,7 +118,7 @@ func (m *Machine) onReply(l letter) {
 	if e.prompt && l.from.addr == e.to.Addr && e.to.Addr != m.cfg.Addr {
 		m.observe(e.to.Addr, m.now.Mono-e.sent(l))
 	}
-	e.giveUpAt = m.now.Mono + e.patience
+	e.giveUpAt, e.heard = m.now.Mono+e.patience, true
 	if e.answered(l) {
 		m.abandon(e)
 	}

@@ -96,7 +96,10 @@ func (r *request) lacksForSure() bool {
 }
 
 func (m *Machine) fit(r *request) query.Fit {
-	s := m.begin(r.in, "fit")
+	var s *span
+	if r.phase != waiting { // a waiter fits again with every word from its owners
+		s = m.begin(r.in, "fit")
+	}
 	fit := r.query.Fit(r.stocks(), r.options())
 	s.number("owners", int64(len(r.owners)))
 	s.text("outcome", fit.Outcome.String())

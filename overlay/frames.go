@@ -61,6 +61,9 @@ func (m *Machine) open(from route, access Access, frame []byte) {
 	if access >= MemberAccess {
 		m.charge(Call(f.Query), f.Cost, f.Trace.GetSteps())
 	}
+	if f.Trace != nil {
+		m.traceArrival(f)
+	}
 	m.dispatch(letter{f, from, access})
 }
 
@@ -166,7 +169,7 @@ func (m *Machine) send(to route, in scope, f *wire.Frame) { m.post(to, in, f, tr
 
 // post is send, for a frame that may not lead back to its request's origin.
 func (m *Machine) post(to route, in scope, f *wire.Frame, leadsBack bool) {
-	f.Cluster, f.From, f.Query, f.Trace = m.cluster, m.cfg.Name, uint64(in.query), in.wire()
+	f.Cluster, f.From, f.Query, f.Trace = m.cluster, m.cfg.Name, uint64(in.query), m.carry(in)
 	if to == (route{addr: m.cfg.Addr}) && !m.cfg.Client {
 		m.soon(func() {
 			if f.To == "" || f.To == m.cfg.Name {

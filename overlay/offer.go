@@ -94,7 +94,7 @@ func (m *Machine) offerPart(sq SubQuery, portions int64) *wire.Offer {
 		m.holdPart(a, sq.SubQuery, int(sq.msg.Part), hold)
 		step = "hold"
 	}
-	s := m.begin(sq.in, step)
+	s := m.resume(sq.in, step)
 	s.number("found", have)
 	s.end()
 

@@ -92,7 +92,7 @@ func (m *Machine) settle(q *query.Query, a ledger.Asker, piece uint32, origin Pe
 		if receipt, ok = m.ledger.Grant(a, g); !ok {
 			return false
 		}
-		s = m.begin(in, "grant")
+		s = m.resume(in, "grant")
 	}
 	m.acknowledge(receipt, in, s, func(in scope, f *wire.Frame) { m.send(route{addr: origin.Addr}, in, f) })
 	return true

@@ -38,6 +38,7 @@ type request struct {
 	ranker query.Ranker
 	piece  uint32 // of the lease, for an owner that settles it
 	span   *span
+	pause  *span // while it waits
 	in     scope
 	tally
 
@@ -80,8 +81,7 @@ func (m *Machine) register(msg *wire.MainQuery, ranker query.Ranker, in scope, d
 		return
 	}
 	m.requests[Call(r.Id)] = r
-	r.span = m.begin(in, "main query")
-	r.in = r.span.within(in)
+	m.traceMainQuery(r, in)
 	r.waitUntil = m.now.Mono + min(time.Duration(r.Wait), maxAdvance)
 	if deadline := int64(r.Terms.Deadline); deadline != 0 {
 		r.waitUntil = min(r.waitUntil, m.now.Mono+time.Duration(deadline-m.now.Wall))
@@ -141,6 +141,8 @@ func (m *Machine) start(r *request) {
 	}
 	if place := m.place(); m.standing == joined || place != nil && place.Founded() && !m.ledger.Withholds() {
 		m.inquire(r)
+	} else {
+		m.traceWait(r, "the node has not joined the cluster yet")
 	}
 }
 
@@ -166,6 +168,9 @@ func (m *Machine) resumeRequests() {
 func (m *Machine) shift(r *request, to phase) {
 	r.spent[r.phase] += m.now.Mono - r.phaseAt
 	r.phase, r.phaseAt = to, m.now.Mono
+	if to != waiting {
+		r.pause.end()
+	}
 	m.stop(&r.timer)
 	for _, e := range r.errands {
 		m.abandon(e)
@@ -200,7 +205,8 @@ func (m *Machine) end(r *request, reply *wire.MainReply) {
 	}
 	m.declineAll(r)
 	r.over = true
-	r.span.text("status", statusWord(reply.Status))
+	r.pause.end()
+	r.span.outcome(reply)
 	r.span.end()
 	reply.Messages, reply.Path = r.frames, r.steps
 	delete(m.requests, Call(r.Id))

@@ -6,6 +6,8 @@ import (
 	"bytes"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/gohard/go-hard/overlay/internal/wire"
 )
 
@@ -27,6 +29,7 @@ type service struct {
 	secret   []byte
 	asker    letter // the client's latest frame
 	reply    *wire.MainReply
+	in       scope // of the reply
 	accepted bool
 	timer    timer
 }
@@ -40,26 +43,34 @@ func (m *Machine) onMainQuery(l letter, msg *wire.MainQuery) {
 		m.cancelService(id, s, msg.Secret)
 		m.replyDone(l, nil)
 	case s == nil && msg.Verb == wire.MainQuery_VERB_ACCEPT:
-		m.replyMain(l, &wire.MainReply{Status: wire.Status_STATUS_BUSY, Why: "the offer has lapsed"})
+		m.replyMain(l, scope{query: id}, &wire.MainReply{Status: wire.Status_STATUS_BUSY, Why: "the offer has lapsed"})
 	case s == nil:
 		s = m.openService(id, msg.Secret)
 		m.attend(id, s, l)
-		in := scopeOf(l.Frame)
-		in.query = id
-		m.register(msg, nil, in, func(reply *wire.MainReply, _ time.Duration) { m.closeService(id, s, reply) })
+		s.in = scopeOf(l.Frame)
+		s.in.query = id
+		var first *span
+		if !s.in.traceID.IsValid() { // the client has no tracer, and leaves the choice to this node
+			first, s.in = m.beginTrace(s.in, Mode(msg.Mode).String(), trace.SpanContext{})
+		}
+		m.register(msg, nil, s.in, func(reply *wire.MainReply, _ time.Duration) {
+			first.outcome(reply)
+			first.end()
+			m.closeService(id, s, reply)
+		})
 	case msg.Verb == wire.MainQuery_VERB_ACCEPT && !s.accepted:
 		m.acceptService(id, s, l)
 	case s.accepted != (msg.Verb == wire.MainQuery_VERB_ACCEPT): // a late copy of the first frame
 	case s.reply != nil:
-		m.replyMain(l, s.reply)
+		m.replyMain(l, s.in, s.reply)
 	default:
 		m.attend(id, s, l)
-		m.replyMain(l, &wire.MainReply{})
+		m.replyMain(l, scope{query: id}, &wire.MainReply{})
 	}
 }
 
-func (m *Machine) replyMain(to letter, reply *wire.MainReply) {
-	m.replyIn(to, scope{query: Call(to.Query)}, &wire.Frame{Body: &wire.Frame_MainReply{MainReply: reply}})
+func (m *Machine) replyMain(to letter, in scope, reply *wire.MainReply) {
+	m.replyIn(to, in, &wire.Frame{Body: &wire.Frame_MainReply{MainReply: reply}})
 }
 
 func (m *Machine) openService(id Call, secret []byte) *service {
@@ -84,7 +95,7 @@ func (m *Machine) attend(id Call, s *service, l letter) {
 func (m *Machine) closeService(id Call, s *service, reply *wire.MainReply) {
 	m.stop(&s.timer)
 	s.reply = reply
-	m.replyMain(s.asker, reply)
+	m.replyMain(s.asker, s.in, reply)
 	m.retire(id)
 }
 

@@ -1,10 +1,12 @@
 package overlay
 
+// This file is spans, and the scopes that carry them from node to node. What the
+// spans say is in spans.go, and how they come back without a collector in path.go.
+
 import (
 	"context"
 	"encoding/binary"
 	"math/rand/v2"
-	"strconv"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -14,38 +16,21 @@ import (
 	"github.com/gohard/go-hard/overlay/internal/wire"
 )
 
-// Bounds on what is carried back to a request's origin.
-const (
-	maxTallies = 1024
-	maxSteps   = 2048
-)
-
 type tracing struct {
 	spanIDs *rand.Rand
 	tallies map[Call]tally
+	mark    mark
 }
 
-// A tally is the frames and steps of a request that its origin has not heard of.
-// It leaves on the next frame that leads back there.
-type tally struct {
-	frames uint32
-	steps  []*wire.Step
+// A mark is when a span last began or ended, and in which call to the machine.
+type mark struct {
+	query Call
+	call  Time
+	at    time.Time
 }
 
-// A Step is one span of a request's path, as brought back to its origin.
-type Step struct {
-	ID, Parent uint64 // the first step's parent is zero
-	Name       string
-	Node       string
-	Start      time.Time // by that node's clock
-	Took       time.Duration
-	Details    []Detail
-}
-
-// A Detail is one attribute of a step.
-type Detail struct{ Key, Value string }
-
-// A scope says what request some work is for, and what span it is part of.
+// A scope says what request some work is for, and what span it is part of. One that
+// has a trace id and is not sampled says that a tracer chose so, and no other may.
 type scope struct {
 	query   Call
 	traceID trace.TraceID
@@ -57,80 +42,78 @@ type scope struct {
 
 func (s scope) followed() bool { return s.sampled || s.path }
 
+// under returns the scope of a span's children.
+func (s scope) under(parent trace.SpanContext) scope {
+	id := parent.SpanID()
+	s.traceID, s.parent, s.sampled = parent.TraceID(), binary.BigEndian.Uint64(id[:]), parent.IsSampled()
+	return s
+}
+
 func scopeOf(f *wire.Frame) scope {
 	s := scope{query: Call(f.Query)}
 	if t := f.Trace; t != nil && len(t.TraceId) == len(s.traceID) {
-		s.traceID, s.parent, s.step, s.sampled, s.path = trace.TraceID(t.TraceId), t.Parent, t.Step, t.Sampled, t.Path
+		s.traceID, s.parent, s.step, s.path = trace.TraceID(t.TraceId), t.Parent, t.Step, t.Path
+		s.sampled = t.Sampled && s.traceID.IsValid()
 	}
 	return s
 }
 
-func (s scope) wire() *wire.Trace {
-	if !s.followed() {
+// carry returns what a frame that leaves now must say of its scope.
+func (m *Machine) carry(in scope) *wire.Trace {
+	if !in.path && in.traceID == (trace.TraceID{}) {
 		return nil
 	}
-	id := s.traceID
-	return &wire.Trace{TraceId: id[:], Parent: s.parent, Step: s.step, Sampled: s.sampled, Path: s.path}
+	id := in.traceID
+	return &wire.Trace{
+		TraceId: id[:], Parent: in.parent, Step: in.step, Sampled: in.sampled, Path: in.path,
+		Sent: uint64(m.traceTime().UnixNano()),
+	}
 }
 
-// charge counts frames and steps against a request.
-func (m *Machine) charge(query Call, frames uint32, steps []*wire.Step) {
-	if query == 0 || frames == 0 && len(steps) == 0 {
-		return
+func (m *Machine) traceTime() time.Time {
+	if m.cfg.TraceClock != nil {
+		return m.cfg.TraceClock()
 	}
-	add := func(t *tally) {
-		t.frames += frames
-		t.steps = append(t.steps, steps[:min(len(steps), max(0, maxSteps-len(t.steps)))]...)
-	}
-	if r := m.requests[query]; r != nil {
-		add(&r.tally)
-		return
-	}
-	if m.tallies == nil || len(m.tallies) >= maxTallies {
-		m.tallies = map[Call]tally{}
-	}
-	t := m.tallies[query]
-	add(&t)
-	m.tallies[query] = t
-}
-
-// pass loads a request's tally on a frame.
-func (m *Machine) pass(query Call, f *wire.Frame) {
-	if t, ok := m.tallies[query]; ok {
-		delete(m.tallies, query)
-		if f.Cost = t.frames; f.Trace != nil {
-			f.Trace.Steps = t.steps
-		}
-	}
+	return time.Unix(0, m.now.Wall)
 }
 
 // A span is a piece of work that is being followed. A nil span is one that is not,
 // and may be used all the same.
 type span struct {
-	m        *Machine
-	inner    scope
-	exported trace.Span
-	step     *wire.Step
-	began    time.Duration
+	m          *Machine
+	inner      scope
+	began      time.Time
+	exported   trace.Span
+	step       *wire.Step
+	attributes []attribute.KeyValue
+	ended      bool
 }
 
-// beginTrace starts a request's first span on the node that its caller is on. The
-// tracer decides here, once, whether the request is sampled.
-func (m *Machine) beginTrace(query Call, name string, caller trace.SpanContext, path bool) *span {
-	in := scope{query: query, path: path}
-	var exported trace.Span
+// beginTrace starts a request's first span, and returns it with its children's scope.
+// The tracer decides here, once, whether the request is sampled. A node without one
+// passes on its caller's decision.
+func (m *Machine) beginTrace(in scope, name string, caller trace.SpanContext) (*span, scope) {
+	var s *span
+	if caller.IsValid() {
+		in = in.under(caller)
+	}
 	if m.cfg.Tracer != nil {
-		_, exported = m.cfg.Tracer.Start(trace.ContextWithSpanContext(context.Background(), caller), name)
-		in.traceID, in.sampled = exported.SpanContext().TraceID(), exported.SpanContext().IsSampled()
+		now := m.traceTime()
+		_, exported := m.cfg.Tracer.Start(trace.ContextWithSpanContext(context.Background(), caller), name, trace.WithTimestamp(now))
+		if in = in.under(exported.SpanContext()); in.sampled {
+			s = &span{m: m, inner: in, began: now, exported: exported}
+		} else {
+			exported.End()
+		}
 	}
-	if !in.sampled && exported != nil {
-		exported.End()
-		exported = nil
+	// A path starts with the caller, so a member adds no first step of its own.
+	if in.path && in.step == 0 {
+		if s == nil {
+			s = &span{m: m, inner: in, began: m.traceTime()}
+		}
+		s.addStep(name)
 	}
-	if !in.followed() {
-		return nil
-	}
-	return m.newSpan(in, name, exported)
+	return s, s.within(in)
 }
 
 // begin starts a span within a scope.
@@ -138,25 +121,32 @@ func (m *Machine) begin(in scope, name string) *span {
 	if !in.followed() {
 		return nil
 	}
-	var exported trace.Span
+	return m.beginAt(in, name, m.traceTime())
+}
+
+// resume is begin for work that is known only once it is done. The span reaches back
+// to the last that was heard of the request, if the machine has been at work since.
+func (m *Machine) resume(in scope, name string) *span {
+	if in.followed() && m.mark.query == in.query && m.mark.call == m.now {
+		return m.beginAt(in, name, m.mark.at)
+	}
+	return m.begin(in, name)
+}
+
+func (m *Machine) beginAt(in scope, name string, at time.Time) *span {
+	s := &span{m: m, inner: in, began: at}
+	m.mark = mark{in.query, m.now, at}
 	if in.sampled && m.cfg.Tracer != nil {
 		parent := trace.SpanContextConfig{TraceID: in.traceID, TraceFlags: trace.FlagsSampled, Remote: true}
 		binary.BigEndian.PutUint64(parent.SpanID[:], in.parent)
-		_, exported = m.cfg.Tracer.Start(trace.ContextWithSpanContext(context.Background(), trace.NewSpanContext(parent)), name)
-	}
-	return m.newSpan(in, name, exported)
-}
-
-func (m *Machine) newSpan(in scope, name string, exported trace.Span) *span {
-	s := &span{m: m, inner: in, exported: exported, began: m.now.Mono}
-	if exported != nil {
-		id := exported.SpanContext().SpanID()
-		s.inner.parent = binary.BigEndian.Uint64(id[:])
-		exported.SetAttributes(attribute.String("hard.node", m.cfg.Name))
+		ctx := trace.ContextWithSpanContext(context.Background(), trace.NewSpanContext(parent))
+		// A span that this node's sampler drops must not become anybody's parent.
+		if _, s.exported = m.cfg.Tracer.Start(ctx, name, trace.WithTimestamp(at)); s.exported.SpanContext().IsSampled() {
+			s.inner = in.under(s.exported.SpanContext())
+		}
 	}
 	if in.path {
-		s.inner.step = m.spanIDs.Uint64() | 1
-		s.step = &wire.Step{Id: s.inner.step, Parent: in.step, Name: name, Node: m.cfg.Name, Start: uint64(m.now.Wall)}
+		s.addStep(name)
 	}
 	return s
 }
@@ -171,22 +161,22 @@ func (s *span) within(outer scope) scope {
 
 func (s *span) text(key, value string) {
 	if s != nil && value != "" {
-		s.set(attribute.String("hard."+key, value), key, value)
+		s.set(attribute.String(attributePrefix+key, value))
 	}
 }
 
 func (s *span) number(key string, n int64) {
 	if s != nil {
-		s.set(attribute.Int64("hard."+key, n), key, strconv.FormatInt(n, 10))
+		s.set(attribute.Int64(attributePrefix+key, n))
 	}
 }
 
-func (s *span) set(kv attribute.KeyValue, key, value string) {
-	if s.exported != nil {
-		s.exported.SetAttributes(kv)
+func (s *span) set(kv attribute.KeyValue) {
+	if s.attributes == nil {
+		s.attributes = make([]attribute.KeyValue, 0, usualAttributes)
 	}
-	if s.step != nil {
-		s.step.Details = append(s.step.Details, key, value)
+	if !s.ended {
+		s.attributes = append(s.attributes, kv)
 	}
 }
 
@@ -199,27 +189,21 @@ func (s *span) fail(why string) {
 
 // end ends a span, unless it has ended already.
 func (s *span) end() {
-	if s == nil {
-		return
+	if s != nil && !s.ended {
+		s.finish()
 	}
-	if s.exported != nil {
-		s.exported.End()
-	}
-	if s.step != nil {
-		s.step.Took = int64(s.m.now.Mono - s.began)
-		s.m.charge(s.inner.query, 0, []*wire.Step{s.step})
-	}
-	s.exported, s.step = nil, nil
 }
 
-func stepsOf(path []*wire.Step) []Step {
-	var steps []Step
-	for _, w := range path {
-		s := Step{ID: w.Id, Parent: w.Parent, Name: w.Name, Node: w.Node, Start: time.Unix(0, int64(w.Start)), Took: time.Duration(w.Took)}
-		for i := 0; i+1 < len(w.Details); i += 2 {
-			s.Details = append(s.Details, Detail{w.Details[i], w.Details[i+1]})
-		}
-		steps = append(steps, s)
+func (s *span) finish() {
+	m := s.m
+	now := m.traceTime()
+	took := max(0, now.Sub(s.began)) // by the monotonic clock, where there is one
+	s.ended, m.mark = true, mark{s.inner.query, m.now, now}
+	if s.step != nil {
+		s.endStep(took)
 	}
-	return steps
+	if s.exported != nil {
+		s.exported.SetAttributes(append(s.attributes, attribute.String(attributePrefix+"node", m.cfg.Name))...)
+		s.exported.End(trace.WithTimestamp(s.began.Add(took)))
+	}
 }

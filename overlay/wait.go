@@ -39,6 +39,7 @@ func (m *Machine) giveUp(r *request, refusal *wire.MainReply) {
 		return
 	}
 	m.shift(r, waiting)
+	m.traceWait(r, refusal.Why)
 	m.stop(&r.deadline)
 	r.vigil = vigil{
 		passes: r.passes + 1, refusal: refusal, revision: m.rosterVersion(),

@@ -1,0 +1,141 @@
+package overlay
+
+// This file is what spans say. Their names and keys are a promise, listed in
+// docs/tracing.md, and none may ever hold a lease's secret.
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/overlay/internal/ledger"
+	"github.com/gohard/go-hard/overlay/internal/wire"
+)
+
+const (
+	attributePrefix = "hard."
+	usualAttributes = 8
+	// maxTransit is the longest that a frame is believed to have been on its way.
+	maxTransit = time.Minute
+)
+
+// traceMainQuery starts the span of a request that has just been registered.
+func (m *Machine) traceMainQuery(r *request, in scope) {
+	if !in.followed() {
+		r.in = scope{query: in.query} // other nodes need not hear of a trace that is not sampled
+		return
+	}
+	r.steps = m.takeSteps(in.query)
+	r.span = m.begin(in, "main query")
+	r.span.text("request", r.query.Request().String())
+	r.in = r.span.inner
+}
+
+// traceWait starts the span of a request's waiting, unless it is waiting already.
+func (m *Machine) traceWait(r *request, why string) {
+	if r.pause == nil || r.pause.ended {
+		r.pause = m.begin(r.in, "wait")
+		r.pause.text("why", why)
+	}
+}
+
+// traceHop records a step of a search, and returns the scope of what follows from it.
+func (m *Machine) traceHop(in scope, h Hop) scope {
+	name := "ring"
+	switch h.Tier {
+	case codec.TierSuper:
+		name = "anycast"
+	case codec.TierAggregate:
+		name = "table"
+	}
+	s := m.resume(in, name)
+	s.text("layer", h.Tier.String())
+	s.text("event", h.Event)
+	s.text("vnode", h.Vnode)
+	s.text("role", m.role().String())
+	s.text("to", h.To)
+	s.text("why", h.Why)
+	if h.Found > 0 {
+		s.number("found", h.Found)
+	}
+	s.end()
+	return s.inner
+}
+
+// traceArrival records a frame's way here: from its sending, by the sender's clock, to
+// now. It has no children, so that a search is only as deep as it has hops.
+func (m *Machine) traceArrival(f *wire.Frame) {
+	in := scopeOf(f)
+	if !in.followed() {
+		return
+	}
+	if q := f.GetMainQuery(); q != nil && f.Attempt > 0 && m.served.byID[Call(q.Id)] != nil {
+		return // a client that waits repeats itself every second
+	}
+	now := m.traceTime()
+	s := m.beginAt(in, "network", now.Add(-min(max(0, now.Sub(time.Unix(0, int64(f.Trace.Sent)))), maxTransit)))
+	_, message, _ := strings.Cut(fmt.Sprintf("%T", f.Body), "_")
+	s.text("message", message)
+	s.text("from", f.From)
+	if f.Attempt > 0 && f.Answers == 0 {
+		s.number("repeat", int64(f.Attempt))
+	}
+	s.end()
+}
+
+// traceSilence records an errand that is being dropped, if it was repeated in vain.
+func (m *Machine) traceSilence(e *errand) {
+	if e.heard || e.attempts < 2 || m.errands[e.id] == nil {
+		return
+	}
+	to := cmp.Or(e.to.Name, string(e.to.Addr))
+	s := m.beginAt(e.in, "silence", m.traceTime().Add(e.firstAt-m.now.Mono))
+	s.text("to", to)
+	s.number("attempts", int64(e.attempts))
+	s.fail("no answer from " + to)
+	s.end()
+}
+
+// outcome says how a request ended.
+func (s *span) outcome(reply *wire.MainReply) {
+	if s == nil {
+		return
+	}
+	s.text("status", statusWord(reply.Status))
+	if reply.Status != wire.Status_STATUS_OK {
+		s.fail(cmp.Or(reply.Why, statusWord(reply.Status)))
+		s.text("clause", reply.Clause)
+		s.text("nearest", reply.Nearest)
+		return
+	}
+	s.number("owners", int64(len(reply.Owners)))
+}
+
+// traceOutcome ends a request's first span, and returns what its caller may know of
+// the trace. It is called again if what was discovered is accepted.
+func (m *Machine) traceOutcome(p *pending, reply *wire.MainReply) (id trace.TraceID, path []Step) {
+	if p.in.sampled {
+		id = p.in.traceID
+	}
+	s := p.span
+	if s == nil {
+		return id, nil
+	}
+	p.pause.end()
+	s.outcome(reply)
+	s.number("messages", int64(reply.Messages))
+	if reply.Status == wire.Status_STATUS_OK && p.ask.Mode == Reserve {
+		lease := ledger.IDOf(p.secret)
+		s.text("lease", leaseIDOf(lease[:]).String())
+	}
+	s.end()
+	if s.step != nil {
+		path = pathOf(s.step, slices.Concat(reply.Path, m.takeSteps(p.call)))
+	}
+	return id, path
+}
