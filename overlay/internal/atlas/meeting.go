@@ -203,7 +203,9 @@ func (m *Map) absorb() {
 			}
 			return false
 		}
-		if m.scatter(r, live); !live && m.acked == 0 {
+		// A restarted head is shown its own old row by everyone that it meets.
+		own := r.Size == 1 && r.Key == m.self.Key
+		if m.scatter(r, live); !live && !own && m.acked == 0 {
 			m.met = nil // those met on the way may have kept their rows back
 		}
 		return true
