@@ -147,7 +147,8 @@ func (m *Machine) formCell(prefix Prefix, roster []atlas.Member) *Cell {
 		}
 	}
 	for _, g := range groups {
-		g.Head, g.Ring = g.Ring[0][0], formRing(g.Ring[0])
+		g.Head = g.Ring[0][0] // before formRing sorts them
+		g.Ring = formRing(g.Ring[0])
 		cell.MiniCells = append(cell.MiniCells, g)
 	}
 	return cell
