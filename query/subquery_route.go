@@ -92,6 +92,20 @@ func (s *SubQuery) supplyFor(leaf *subLeaf, sm *codec.Summary, free []codec.Supp
 // likely to have. Constrains, Admits and Bounds describe the same item.
 func (s *SubQuery) Kind() codec.Kind { return s.lead.Kind }
 
+// Least returns how much of Kind one portion takes: 1 for a loose item, and 0 if a
+// portion may do without it.
+func (s *SubQuery) Least() codec.Amount {
+	if s.loose {
+		return 1
+	}
+	for i := range s.leaves {
+		if s.leaves[i].member == s.lead {
+			return codec.Amount(s.leaves[i].ofKind)
+		}
+	}
+	return 0
+}
+
 func (s *SubQuery) leadCond() *match.Cond { return s.q.filters[s.lead.filter].cond }
 
 // Constrains reports whether the leading item tests an attribute in the tier's
