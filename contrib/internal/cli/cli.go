@@ -27,7 +27,22 @@ var commands = []struct {
 	group string
 	make  func(*app) *cobra.Command
 }{
+	{groupAsk, describeCommand},
+	{groupAsk, checkCommand},
+	{groupAsk, findCommand},
 	{groupAsk, reserveCommand},
+	{groupAsk, renewCommand},
+	{groupAsk, releaseCommand},
+	{groupCluster, serveCommand},
+	{groupCluster, statusCommand},
+	{groupCluster, leasesCommand},
+	{groupCluster, queriesCommand},
+	{groupCluster, drainCommand},
+	{groupCluster, undrainCommand},
+	{groupCluster, forgetCommand},
+	{groupTools, tlsCommand},
+	{groupTools, dbCommand},
+	{groupTools, versionCommand},
 	{groupTools, simCommand},
 }
 
@@ -70,7 +85,7 @@ Exit codes: 0 done, 1 failure, 2 bad usage or input, 3 unsatisfiable, 4 busy, 5 
 		Example: `  hard describe
   hard serve &
   hard reserve '2 core + 1GiB memory' --note 'a test'`,
-		SilenceErrors: true, SilenceUsage: true,
+		Version: version(), SilenceErrors: true, SilenceUsage: true,
 	}
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)

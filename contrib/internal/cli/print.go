@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -29,6 +30,18 @@ func (a *app) print(value any, text func(w io.Writer)) error {
 		text(w)
 	}
 	return w.Flush()
+}
+
+// chooseFormat checks the value of a --format flag, and makes it agree with --json.
+func (a *app) chooseFormat(format string, choices ...string) error {
+	if !slices.Contains(choices, format) {
+		return usagef("there is no format %q; choose from %s", format, strings.Join(choices, ", "))
+	}
+	if a.json && format != "text" && format != "json" {
+		return usagef("give --json or --format %s, not both", format)
+	}
+	a.json = a.json || format == "json"
+	return nil
 }
 
 // notef tells the user something that is not the result.
@@ -86,7 +99,9 @@ func counted[N int | float64](n N, noun string) string {
 }
 
 // number writes an amount, which is in thousandths at finest.
-func number(n float64) string { return strconv.FormatFloat(math.Round(n*1000)/1000, 'f', -1, 64) }
+func number(n float64) string { return strconv.FormatFloat(inThousandths(n), 'f', -1, 64) }
+
+func inThousandths(n float64) float64 { return math.Round(n*1000) / 1000 }
 
 // size writes bytes as a request would, to one decimal place.
 func size(bytes int64) string {

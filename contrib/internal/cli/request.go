@@ -3,6 +3,8 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/gohard/go-hard/codec"
@@ -38,13 +40,47 @@ func (r request) locate(err error) error {
 	if !ok || input.File != "" {
 		return err
 	}
-	if r.schema != nil && r.schema.IsStandard() == false && strings.Contains(input.Message, "attribute") {
-		return &codec.InputError{File: r.text, Message: input.Message + "; the query's definitions must be those of the system that it asks"}
-	}
 	if r.schema != nil || input.Line == 0 {
 		return err
 	}
 	return requestError{&codec.InputError{File: "request", Line: input.Line, Column: input.Column, Message: input.Message}, r.text}
+}
+
+// suits checks a request against the attributes of some hosts, or the standard ones.
+func (r request) suits(system codec.Inventory) error {
+	for _, word := range r.words() {
+		_, defined := r.schema.Lookup(word)
+		_, known := system.Schema.Lookup(word)
+		labelled := func(h codec.Host) bool { return h.Labels[codec.Key(word)] != "" }
+		if r.schema != nil && defined && !known && !slices.ContainsFunc(system.Hosts, labelled) {
+			return &codec.InputError{File: r.text, Message: fmt.Sprintf(
+				"the query tests %q, which %s defines but the system does not: it uses %s; give both the same definitions",
+				word, schemaName(r.schema), schemaName(system.Schema))}
+		}
+	}
+	_, err := query.Compile(r.Request, system.Schema)
+	if input, ok := errors.AsType[*codec.InputError](err); ok && r.schema != nil {
+		return &codec.InputError{File: r.text, Message: fmt.Sprintf("under %s, which the system uses, %s", schemaName(system.Schema), input.Message)}
+	}
+	return r.locate(err)
+}
+
+func schemaName(s *codec.Schema) string {
+	if s.IsStandard() {
+		return "the standard schema"
+	}
+	return s.Name()
+}
+
+// testedKey finds the keys of a request's canonical text, and the preference that reads the load.
+var testedKey = regexp.MustCompile(`([\pL\pN_.-]+) (?:[=!<>~]|has |in \()|(?:known|same|spread) ([\pL\pN_.-]+)|prefer (idle)`)
+
+// words returns the keys that the request depends on, in lower case.
+func (r request) words() (keys []string) {
+	for _, match := range testedKey.FindAllStringSubmatch(r.String(), -1) {
+		keys = append(keys, strings.ToLower(strings.Join(match[1:], "")))
+	}
+	return keys
 }
 
 // A requestError is a fault at a place in a one-line request.

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"maps"
 	"os"
@@ -12,7 +13,9 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/hard"
 )
 
@@ -29,12 +32,14 @@ type reserveFlags struct {
 	priority  intFlag
 	at        timeFlag
 	note      string
+	ttlFlag   *pflag.Flag
 }
 
 // add gives a command the flags. The term is what --ttl is unless set.
 func (f *reserveFlags) add(cmd *cobra.Command, term time.Duration) {
 	f.clientFlags.add(cmd)
 	addDurationFlag(cmd, &f.ttl, "ttl", term, "how long the lease lasts after its last renewal")
+	f.ttlFlag = cmd.Flags().Lookup("ttl")
 	addDurationFlag(cmd, &f.wait, "wait", 0, "wait up to this long for busy resources")
 	cmd.Flags().Var(&f.priority, "priority", "go ahead of waiting requests with a lower priority")
 	cmd.Flags().Var(&f.at, "at", "book from a future time, such as 18:30, +2h or 2030-01-31T18:30:00Z")
@@ -51,7 +56,22 @@ func (f *reserveFlags) options() []hard.Option {
 // reserve asks for a lease as the flags say. Main prints a refusal that is returned to it.
 func (f *reserveFlags) reserve(ctx context.Context, node *hard.Node, r request, more ...hard.Option) (*hard.Lease, error) {
 	lease, err := node.Reserve(ctx, r.Request, append(f.options(), more...)...)
+	if longest, ok := longestTerm(err); ok && !f.ttlFlag.Changed && longest < f.ttl {
+		f.ttl = longest
+		return f.reserve(ctx, node, r, more...)
+	}
 	return lease, r.locate(err)
+}
+
+// longestTerm reads a cluster's limit from its complaint about a term, which is the only
+// way that a client hears of it.
+func longestTerm(err error) (time.Duration, bool) {
+	if input, ok := errors.AsType[*codec.InputError](err); ok {
+		_, limit, _ := strings.Cut(input.Message, "this cluster's longest, ")
+		longest, err := time.ParseDuration(limit)
+		return longest, err == nil
+	}
+	return 0, false
 }
 
 func userName() string {
@@ -76,10 +96,9 @@ Whoever has the handle can renew or release it.`,
   export HARD_LEASE=$(hard reserve '4 core' --json | jq -r .lease)`,
 		Args: needsRequest,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if !slices.Contains(formats, format) {
-				return usagef("there is no format %q; choose from %s", format, strings.Join(formats, ", "))
+			if err := a.chooseFormat(format, formats...); err != nil {
+				return err
 			}
-			a.json = a.json || format == "json"
 			return a.reserve(cmd.Context(), &f, args, leaseFormats[format])
 		},
 	}
@@ -90,9 +109,6 @@ Whoever has the handle can renew or release it.`,
 }
 
 func (a *app) reserve(ctx context.Context, f *reserveFlags, words []string, format func(io.Writer, []hard.Resource) error) error {
-	if a.json && format != nil {
-		return usagef("give --json or --format, not both")
-	}
 	r, err := readRequest(words...)
 	if err != nil {
 		return err

@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gohard/go-hard/hard"
+)
+
+// An order is something that an operator has done to a host.
+type order func(ctx context.Context, node *hard.Node, host string) error
+
+// orderCommand completes a command that gives an order. Done says what the host then is.
+func (a *app) orderCommand(cmd *cobra.Command, done string, give order) *cobra.Command {
+	var f clientFlags
+	f.add(cmd)
+	cmd.Args, cmd.ValidArgsFunction = takes(1, 1, "the name of one host"), cobra.NoFileCompletions
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		result := struct {
+			Status string `json:"status"`
+			Host   string `json:"host"`
+		}{statuses[exitDone], args[0]}
+		if result.Host == "" {
+			return usagef("the host's name is empty")
+		}
+		if err := a.withClient(cmd, &f, func(ctx context.Context, node *hard.Node) error { return give(ctx, node, result.Host) }); err != nil {
+			return err
+		}
+		return a.print(result, func(w io.Writer) { fmt.Fprintln(w, plain(result.Host), done) })
+	}
+	return cmd
+}
+
+func drainCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "drain HOST",
+		Short: "Stop a host from granting anything new",
+		Long:  "Stop a host from granting anything new, even across restarts, until 'hard undrain'.\nIts leases stay, and can be renewed.",
+	}
+	reason := cmd.Flags().String("reason", "", "a `TEXT` for whoever is refused")
+	return a.orderCommand(cmd, "is drained", func(ctx context.Context, node *hard.Node, host string) error {
+		return node.Drain(ctx, host, *reason)
+	})
+}
+
+func undrainCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "undrain HOST",
+		Short: "Let a drained host grant again",
+		Long: `Let a drained host grant again.
+
+A host that has lost its state is in quarantine until any lease that it granted must have
+run out. Override that only if you know that nothing is still using the host.`,
+	}
+	override := cmd.Flags().Bool("override", false, "also end a quarantine, at the risk of granting something twice")
+	return a.orderCommand(cmd, "is not drained", func(ctx context.Context, node *hard.Node, host string) error {
+		if *override {
+			return node.Override(ctx, host)
+		}
+		return node.Undrain(ctx, host)
+	})
+}
+
+func forgetCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "forget HOST",
+		Short: "Take a dead host off the rosters",
+		Long: `Take a silent host off the rosters, so that refusals stop waiting for it. A host that
+answers is not forgotten. One that comes back joins again, but without its state it is
+not put in quarantine, so first let its leases run out.`,
+	}
+	return a.orderCommand(cmd, "is forgotten", func(ctx context.Context, node *hard.Node, host string) error {
+		return node.Forget(ctx, host)
+	})
+}

@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/hard"
+	"github.com/gohard/go-hard/overlay"
+)
+
+// nodesShown is the most nodes that status lists, unless asked for all.
+const nodesShown = 64
+
+// A clusterStatus is what status prints.
+type clusterStatus struct {
+	Status string `json:"status"`
+	codec.Totals
+	free
+	SilentHosts []string     `json:"silent_hosts"`
+	Nodes       []nodeStatus `json:"nodes"`
+}
+
+type free struct {
+	FreeCores  float64 `json:"free_cores"`
+	FreeGPUs   float64 `json:"free_gpus"`
+	FreeMemory int64   `json:"free_memory_bytes"`
+}
+
+type nodeStatus struct {
+	Name    string       `json:"name"`
+	Addr    overlay.Addr `json:"addr"`
+	Host    string       `json:"host"`
+	Role    overlay.Role `json:"role"`
+	Cores   int          `json:"cores"`
+	Threads int          `json:"threads"`
+	GPUs    int          `json:"gpus"`
+	Memory  int64        `json:"memory_bytes"`
+	free
+	Leases int       `json:"leases"`
+	Closed []blocker `json:"closed,omitempty"`
+
+	state string // in words
+}
+
+func statusCommand(a *app) *cobra.Command {
+	var f clientFlags
+	var all bool
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show the cluster's hosts, and what is free",
+		Long:  "Ask every node what it has and what is free. Hosts that do not answer are named, and not counted.",
+		Args:  noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.withClient(cmd, &f, func(ctx context.Context, node *hard.Node) error {
+				status, err := node.Status(ctx)
+				if err != nil {
+					return err
+				}
+				s := clusterStatusOf(status)
+				return a.print(s, func(w io.Writer) { s.write(w, all) })
+			})
+		},
+	}
+	f.add(cmd)
+	cmd.Flags().BoolVar(&all, "all", false, fmt.Sprintf("list every node, even past %d", nodesShown))
+	return cmd
+}
+
+func clusterStatusOf(status *hard.Status) clusterStatus {
+	s := clusterStatus{Status: statuses[exitDone], Totals: status.Totals(), SilentHosts: append([]string{}, status.Silent...), Nodes: []nodeStatus{}}
+	for _, n := range status.Nodes {
+		s.Nodes = append(s.Nodes, nodeStatus{
+			Name: n.Name, Addr: n.Addr, Host: n.Host, Role: n.Role, Cores: n.Cores, Threads: n.Threads, GPUs: n.GPUs, Memory: n.MemoryBytes,
+			free: free{n.FreeCores, n.FreeGPUs, n.FreeMemoryBytes}, Leases: n.Leases, Closed: blockersOf(n.Closed), state: stateOf(n),
+		})
+		s.FreeCores, s.FreeGPUs = inThousandths(s.FreeCores+n.FreeCores), inThousandths(s.FreeGPUs+n.FreeGPUs)
+		s.FreeMemory += n.FreeMemoryBytes
+	}
+	return s
+}
+
+// stateOf says why a node grants nothing, and is empty if it does grant.
+func stateOf(n overlay.NodeStatus) string {
+	var reasons []string
+	for _, b := range n.Closed {
+		reasons = append(reasons, strings.TrimPrefix(strings.TrimPrefix(b.String(), b.Host+" "), "is "))
+	}
+	return strings.Join(reasons, "; ")
+}
+
+func (s clusterStatus) write(w io.Writer, all bool) {
+	fmt.Fprintf(w, "%s; free: %s of %s, %s of %s, %s of %s memory\n", counted(s.Hosts, "host"),
+		number(s.FreeCores), counted(s.Cores, "core"), number(s.FreeGPUs), counted(s.GPUs, "GPU"), size(s.FreeMemory), size(s.MemoryBytes))
+	if len(s.SilentHosts) > 0 {
+		fmt.Fprintln(w, "silent:", plain(few(s.SilentHosts, nodesShown)))
+	}
+	rows := [][]string{{"NODE", "ADDRESS", "FREE CORES", "FREE GPUS", "FREE MEMORY", "LEASES", "STATE"}}
+	for _, n := range s.Nodes {
+		if !all && len(s.Nodes) > nodesShown && n.state == "" {
+			continue
+		}
+		name := n.Name
+		if n.Host != "" && n.Host != n.Name {
+			name += " on " + n.Host
+		}
+		rows = append(rows, []string{
+			name, string(n.Addr), fmt.Sprintf("%s/%d", number(n.FreeCores), n.Cores), fmt.Sprintf("%s/%d", number(n.FreeGPUs), n.GPUs),
+			size(n.FreeMemory) + "/" + size(n.Memory), strconv.Itoa(n.Leases), cmp.Or(n.state, "up"),
+		})
+	}
+	if fmt.Fprintln(w); len(rows) > 1 {
+		writeTable(w, rows)
+	}
+	if unlisted := len(s.Nodes) + 1 - len(rows); unlisted > 0 {
+		fmt.Fprintf(w, "%s up; --all lists them\n", counted(unlisted, "node"))
+	}
+}

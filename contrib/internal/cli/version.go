@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gohard/go-hard/overlay"
+	"github.com/gohard/go-hard/store/bolt"
+)
+
+// version returns the module's version, as the go command stamped it.
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+func versionCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Show the versions of the command, its protocol and its store",
+		Args:  noArguments,
+		RunE: func(*cobra.Command, []string) error {
+			v := struct {
+				Version  string `json:"version"`
+				Protocol int    `json:"protocol"`
+				Store    int    `json:"store_format"`
+				Go       string `json:"go"`
+				Platform string `json:"platform"`
+			}{version(), overlay.Protocol, bolt.Format, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+			return a.print(v, func(w io.Writer) {
+				fmt.Fprintf(w, "hard %s (protocol %d, store format %d, %s, %s)\n", v.Version, v.Protocol, v.Store, v.Go, v.Platform)
+			})
+		},
+	}
+}
