@@ -8,11 +8,13 @@ package sysfs
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"sync"
 
 	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/probe"
 	"github.com/gohard/go-hard/contrib/probe/internal/cpuset"
 	"github.com/gohard/go-hard/contrib/probe/internal/machine"
 )
@@ -45,6 +47,16 @@ func (p *Prober) Describe(ctx context.Context) (codec.Inventory, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.describe(ctx)
+}
+
+// Lock claims what was described against other nodes on this machine, as [probe.Lock]
+// does, and so makes a Prober a hard.Locker. A captured tree is not this machine, and
+// nothing is claimed for it.
+func (p *Prober) Lock(inv codec.Inventory) (io.Closer, error) {
+	if p.Root != "" && filepath.Clean(p.Root) != string(filepath.Separator) {
+		inv = codec.Inventory{}
+	}
+	return probe.Lock(inv)
 }
 
 // Sample returns the dynamic attributes of the last description's vnodes, by
