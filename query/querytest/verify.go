@@ -20,8 +20,12 @@ func (o Oracle) Verify(r query.Request, picks []query.Pick) error {
 		return err
 	}
 	taken := make(map[unit]codec.Amount)
-	for _, p := range picks {
-		if err := t.checkPick(p); err != nil {
+	var last query.Pick
+	for i, p := range picks {
+		// The units of a vnode are alike, so one of them is matched for a run of them.
+		matched := i > 0 && p.Stock == last.Stock && p.Vnode == last.Vnode && p.Item == last.Item
+		last = p
+		if err := t.checkPick(p, matched); err != nil {
 			return err
 		}
 		if u := unitOf(p); p.Amount > t.free(u)-taken[u] {
@@ -32,13 +36,13 @@ func (o Oracle) Verify(r query.Request, picks []query.Pick) error {
 	return t.check(t.root, 0, picks, counts|rules|representatives)
 }
 
-func (t *trial) checkPick(p query.Pick) error {
+func (t *trial) checkPick(p query.Pick, matched bool) error {
 	switch u := unitOf(p); {
 	case p.Stock < 0 || p.Stock >= len(t.Stocks) || p.Vnode < 0 || p.Vnode >= len(t.host(u).Vnodes) || p.Unit < 0 || p.Unit >= len(t.vnode(u).Units):
 		return fmt.Errorf("pick %v is of no unit", p)
 	case p.Item < 0 || p.Item >= len(t.items) || len(p.Copy) != t.depth[p.Item] || p.Amount <= 0:
 		return fmt.Errorf("pick %v is for no item or copy, or of nothing", p)
-	case !t.matches(t.items[p.Item], u):
+	case !matched && !t.matches(t.items[p.Item], u):
 		return fmt.Errorf("%s does not match %s", t.name(u), t.items[p.Item])
 	}
 	return nil
