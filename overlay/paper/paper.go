@@ -1,12 +1,15 @@
 package paper
 
-import "github.com/gohard/go-hard/overlay"
+import (
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/overlay"
+)
 
 // DefaultTTL is enough hops to visit a few thousand hosts.
 const DefaultTTL = 1 << 14
 
 // Options adjusts a strategy. The zero Options is the paper's own choice. Members of
-// one cluster may differ in them.
+// one cluster may differ in all but Ranges.
 type Options struct {
 	// TTL is how many hops between nodes a sub-query may take before it turns back.
 	// Zero or less is DefaultTTL.
@@ -18,6 +21,12 @@ type Options struct {
 	// NoTables leaves every probability factor at 1, and NoSources keeps no sources
 	// of resource. With both, nothing is learnt.
 	NoTables, NoSources bool
+
+	// Ranges divides attributes into the ranges that tables learn about: up to three
+	// values, each of which begins one. Texts go by the alphabet. An attribute that has
+	// none, more, or some of the wrong sort gets four ranges that suit most systems.
+	// The map must not be changed afterwards.
+	Ranges map[codec.Key][]codec.Value
 }
 
 // A Preference is a way of following sources of resource.

@@ -123,12 +123,13 @@ func (a *agent) offer(w *walk) {
 	if o, ok := a.env.Offer(w.sq, w.sq.Wanted()-w.Found); ok {
 		w.take(o)
 	}
+	if w.resolved() {
+		free, _ := w.sq.Estimate(a.env.Summary(), a.env.Supply())
+		w.Source = &event.Source{Free: free}
+	}
 }
 
 func (w *walk) take(o overlay.Offer) {
 	w.offers = append(w.offers, o)
 	w.Found = min(w.Found+max(0, min(o.Portions(), overlay.Everything)), overlay.Everything)
-	if w.resolved() {
-		w.Source = &event.Source{Free: max(w.Source.GetFree(), o.Spare())}
-	}
 }

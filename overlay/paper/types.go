@@ -30,9 +30,11 @@ func (a *agent) resourceTypes(sq overlay.SubQuery) []uint32 {
 		if schema.Attributes()[attribute].Dynamic || schema.TierOf(attribute) == codec.TierSuper && !a.learnsHosts {
 			continue
 		}
-		within := rangeOf(v)
-		if least, most, _ := sq.Bounds(attribute); most.Known() && !least.Known() {
-			within = (within + ranges - 1) % ranges // what is wanted lies below the value
+		least, most, _ := sq.Bounds(attribute)
+		below := most.Known() && !least.Known()
+		within, ok := givenRange(a.Ranges[schema.Attributes()[attribute].Key], v, below)
+		if !ok {
+			within = usualRange(&schema.Attributes()[attribute], v, below)
 		}
 		if t := typeOf(attribute, within); len(types) < maxTypes && !slices.Contains(types, t) {
 			types = append(types, t)
@@ -44,17 +46,38 @@ func (a *agent) resourceTypes(sq overlay.SubQuery) []uint32 {
 	return types
 }
 
-// rangeOf places a value in one of an attribute's ranges, alike on every node. A schema
-// does not say what values are usual, so numbers go by half octaves, which repeat after
-// a factor of four, and texts by their hash.
-func rangeOf(v codec.Value) int {
+// givenRange places what lies at a value, or just below it, among the user's ranges.
+func givenRange(starts []codec.Value, v codec.Value, below bool) (within int, ok bool) {
+	for _, start := range starts {
+		order, alike := v.Compare(start)
+		if !alike {
+			return 0, false
+		}
+		if order > 0 || order == 0 && !below {
+			within++
+		}
+	}
+	return within, len(starts) > 0 && len(starts) < ranges
+}
+
+// usualRange does so without knowing what values are common, alike on every node. Named
+// choices go in turn, other texts by their hash, and numbers by half octaves, which
+// repeat after a factor of four.
+func usualRange(a *codec.Attribute, v codec.Value, below bool) int {
+	name := strings.ToLower(a.Format(v))
+	if at := slices.IndexFunc(a.Choices, func(c codec.Choice) bool { return strings.EqualFold(c.Name, name) }); at >= 0 {
+		return at % ranges
+	}
 	if v.Form() != codec.FormNumber {
-		return int(xxhash.Sum64String(strings.ToLower(v.String())) % ranges)
+		return int(xxhash.Sum64String(name) % ranges)
 	}
 	fraction, exponent := math.Frexp(math.Abs(v.Float()))
 	half := 2 * exponent
 	if fraction >= math.Sqrt2/2 {
 		half++
+	}
+	if below {
+		half--
 	}
 	return (half%ranges + ranges) % ranges
 }

@@ -234,6 +234,7 @@ func checkStorage(t *trial) error {
 	const requests = 1000
 	for i := range requests {
 		t.Ask(emptyNode, overlay.Ask{Request: query.MustParse(fmt.Sprintf("%d core(clock >= %dMHz)", 1+i%7, 1500+i))})
+		t.Wait(10 * time.Millisecond)
 	}
 	t.Wait(t.Settle)
 	prefix := t.spy.Name() + "/"

@@ -20,10 +20,13 @@ const (
 	latency = 100 * time.Microsecond
 	epoch   = 1_800_000_000 * int64(time.Second)
 
-	// callLimit is the longest that a call or a join may take, and maxBurst the most
-	// events for each node within a second of virtual time.
+	// callLimit is the longest that a call or a join may take.
 	callLimit = 2 * time.Minute
-	maxBurst  = 20_000
+
+	// A storm is more events within a second than stormEvents, and as many again for
+	// each stormNodes nodes.
+	stormEvents = 50_000
+	stormNodes  = 25
 )
 
 // A Member is one node of a Cluster.
@@ -196,7 +199,7 @@ func (c *Cluster) until(limit time.Duration, done func() bool) bool {
 		if c.now = max(c.now, e.at); c.now >= c.second+time.Second {
 			c.second, c.burst = c.now, 0
 		}
-		if c.burst++; c.burst > maxBurst*len(c.nodes) {
+		if c.burst++; c.burst > stormEvents*(1+len(c.nodes)/stormNodes) {
 			c.err = fmt.Errorf("a storm: %d frames and ticks within a second", c.burst)
 		}
 		switch n := e.to; {

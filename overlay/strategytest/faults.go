@@ -113,7 +113,8 @@ func checkDeadNodes(t *trial) error {
 	}
 	for _, pause := range []time.Duration{0, recovery + t.Settle} {
 		t.Wait(pause)
-		if _, err := t.findAll(0, truthful); err != nil {
+		_, err := t.findAll(0, truthful)
+		if err = errors.Join(err, t.askEverywhere("1 fpga")); err != nil {
 			return fmt.Errorf("%v after nodes died: %w", pause, err)
 		}
 	}
@@ -136,7 +137,7 @@ func checkRestart(t *trial) error {
 	if _, err := t.findAll(0, exact); err != nil {
 		return err
 	}
-	t.Wait(t.Settle)
+	t.Wait(t.Settle) // for what was learnt to be written
 	for node := range t.nodes {
 		request := query.MustParse(present[node%len(present)])
 		call := t.begin((node+1)%len(t.nodes), asking(overlay.Ask{Request: request}))
@@ -148,17 +149,31 @@ func checkRestart(t *trial) error {
 	return t.recovers()
 }
 
-// fromEverywhere asks every node at once, before news can spread, for something that is there.
-func (t *trial) fromEverywhere(text string) error {
+// askEverywhere has every running node look for the same thing at once.
+func (t *trial) askEverywhere(text string) error {
 	request := query.MustParse(text)
 	calls := make([]overlay.Call, len(t.nodes))
-	for node := range calls {
-		calls[node] = t.begin(node, asking(overlay.Ask{Request: request}))
-	}
-	for node, call := range calls {
-		if err := t.judge(request, t.await(call), truthful); err != nil {
-			return fmt.Errorf("at %s, just after it was first offered: %w", t.nodes[node].Name, err)
+	for i, n := range t.nodes {
+		if n.machine != nil {
+			calls[i] = t.begin(i, asking(overlay.Ask{Request: request}))
 		}
+	}
+	for i, call := range calls {
+		if call == 0 {
+			continue
+		}
+		if err := t.judge(request, t.await(call), truthful); err != nil {
+			return fmt.Errorf("at %s: %w", t.nodes[i].Name, err)
+		}
+	}
+	return nil
+}
+
+// findsNews looks for something that has just been offered, before and after word of it
+// can have spread.
+func (t *trial) findsNews(text string) error {
+	if err := t.askEverywhere(text); err != nil {
+		return fmt.Errorf("just after it was first offered, %w", err)
 	}
 	t.Wait(t.Settle)
 	return t.obtain(emptyNode, text, exact)
@@ -171,7 +186,7 @@ func checkNewcomer(t *trial) error {
 	wanted := []string{"1 gpu(model has Wren)", "1 core(model = Dogwood)"}
 	for i, h := range []codec.Host{server("new-1", "Birch", 3, gpus("Wren")), server("new-2", "Dogwood", 2)} {
 		member := Member{h.Name, &h}
-		if err := errors.Join(t.stock(member), t.add(member), t.fromEverywhere(wanted[i])); err != nil {
+		if err := errors.Join(t.stock(member), t.add(member), t.findsNews(wanted[i])); err != nil {
 			return err
 		}
 	}
@@ -190,11 +205,11 @@ func checkInventory(t *trial) error {
 		r := t.Call(node, func(m *overlay.Machine, now overlay.Time) overlay.Call { return m.SetHost(now, h) })
 		return errors.Join(r.Err, t.stock(Member{name, &h}))
 	}
-	if err := errors.Join(change(server(name, "Birch", 6)), t.fromEverywhere("1 core(clock > 5GHz)")); err != nil {
+	if err := errors.Join(change(server(name, "Birch", 6)), t.findsNews("1 core(clock > 5GHz)")); err != nil {
 		return err
 	}
 	h := server(name, "Birch", 2, gpus("Wren"))
-	if err := errors.Join(change(h), t.fromEverywhere("1 gpu(model has Wren) + 1 core")); err != nil {
+	if err := errors.Join(change(h), t.findsNews("1 gpu(model has Wren) + 1 core")); err != nil {
 		return err
 	}
 	if _, err := t.request(0, overlay.Reserve, "1 core(clock > 5GHz)", exact); err != nil {
