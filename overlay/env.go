@@ -93,6 +93,11 @@ func (e *Env) Send(to Peer, msg Message) {
 			s.Offers = append(s.Offers, o.msg)
 		}
 	}
+	for _, sq := range msg.Riders {
+		if sq.Valid() {
+			s.Riders = append(s.Riders, sq.msg)
+		}
+	}
 	e.m.post(route{addr: to.Addr}, msg.SubQuery.in, &wire.Frame{Body: &wire.Frame_Strategy{Strategy: s}}, !msg.Aside)
 }
 
@@ -106,6 +111,13 @@ func (m *Machine) onStrategy(l letter, s *wire.Strategy) {
 	}
 	for _, o := range s.GetOffers() {
 		msg.Offers = append(msg.Offers, Offer{o})
+	}
+	for _, rider := range s.GetRiders() {
+		sq, err := m.openSubQuery(rider, scope{query: Call(rider.Query)})
+		if err != nil {
+			return
+		}
+		msg.Riders = append(msg.Riders, sq)
 	}
 	m.agent.Receive(l.sender(), msg)
 }

@@ -123,6 +123,10 @@ type Message struct {
 	// towards that request's cost, and is part of its trace.
 	SubQuery SubQuery
 
+	// Riders are other searches that share the message, which counts towards none of
+	// their costs, and ends their traces. Zero SubQueries are left out.
+	Riders []SubQuery
+
 	Offers []Offer
 
 	// Body is the strategy's own. Neither side may change it once it is sent.
