@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gohard/go-hard/contrib/strategy/hco"
 	"github.com/gohard/go-hard/overlay"
 	"github.com/gohard/go-hard/overlay/guided"
 	"github.com/gohard/go-hard/overlay/paper"
@@ -16,6 +17,7 @@ func strategies() []overlay.Strategy {
 	return []overlay.Strategy{
 		guided.New(),
 		paper.HARD3(asPublished), paper.HARD2(asPublished), paper.PRW2(asPublished), paper.FRW2(asPublished), paper.BRW2(asPublished),
+		hco.New(hco.Options{}), hco.Sword(hco.Options{}),
 	}
 }
 

@@ -1,0 +1,206 @@
+package hco
+
+// This file gives a node its id. The root of the members' tree keeps the chart of
+// landmarks, and every node passes a newer chart on to its neighbours.
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gohard/go-hard/contrib/strategy/hco/internal/hilbert"
+	"github.com/gohard/go-hard/contrib/strategy/hco/internal/wire"
+	"github.com/gohard/go-hard/overlay"
+)
+
+const (
+	// surveyGap is the time between a node's looks at what it has measured. After
+	// maxSurveys, a landmark that has not answered counts as far away.
+	surveyGap  = 200 * time.Millisecond
+	maxSurveys = 8
+
+	// tendGap is the least time between two charts from one root.
+	tendGap = 500 * time.Millisecond
+
+	// Distances below minMiddle differ by noise as much as by place, so the nodes of one
+	// local network make one cluster.
+	minMiddle = 2 * time.Millisecond
+	maxMiddle = time.Minute
+
+	// A version counts charts above authorBits, which are random, so that the charts of
+	// two roots differ.
+	authorBits = 16
+)
+
+type survey struct {
+	chart   *wire.Chart // never changed once it is set
+	surveys int         // of this chart
+	mean    time.Duration
+	duties  []duty // by landmark, at the root
+	tended  time.Duration
+}
+
+// A duty is what the root has heard from a landmark.
+type duty struct {
+	missed int
+	mean   time.Duration
+}
+
+// locate works out the node's id, once it has a chart and has measured.
+func (a *agent) locate() {
+	switch {
+	case a.departed:
+	case a.Landmarks == 0:
+		a.move(a.idAt(0, positionOf(a.env.Self().Name)))
+	case a.chart == nil:
+		if to, ok := a.entry(); ok {
+			a.tell(to, &wire.Message{Body: &wire.Message_Survey{Survey: &wire.Survey{}}})
+		}
+		// A root that is not alone first gives the others time to show it a chart.
+		if a.attempts > 2 || len(a.members()) == 0 {
+			a.tendChart()
+		}
+		a.after(surveying, surveyGap)
+	default:
+		if vector, ok := a.measure(); ok {
+			a.move(a.idAt(a.hilbertNumber(vector), positionOf(a.env.Self().Name)))
+		}
+	}
+}
+
+// measure returns the landmark vector, unless it is worth waiting for more of it.
+func (a *agent) measure() (vector []time.Duration, ok bool) {
+	var sum, known time.Duration
+	for _, l := range a.chart.Landmarks {
+		p, _ := peerOf(l.Node)
+		d, measured := a.env.Distance(p)
+		if measured {
+			sum, known = sum+d, known+1
+		} else if d = overlay.Never; a.surveys%(maxSurveys/2) == 0 {
+			a.env.Measure(p)
+		}
+		vector = append(vector, d)
+	}
+	if a.surveys++; int(known) < len(vector) && a.surveys < maxSurveys {
+		a.after(surveying, surveyGap)
+		return nil, false
+	}
+	a.mean = max(sum/max(known, 1), minMiddle)
+	return vector, true
+}
+
+// hilbertNumber returns the leading bits of a vector's place on the curve. Each axis of
+// the grid reaches to twice its landmark's middle.
+func (a *agent) hilbertNumber(vector []time.Duration) uint64 {
+	depth := (a.Dimension + len(vector) - 1) / len(vector)
+	cell := make([]uint32, len(vector))
+	for i, d := range vector {
+		reach := 2 * time.Duration(a.chart.Landmarks[i].Middle)
+		cell[i] = uint32(min(d, reach-1) << depth / reach)
+		if d < minMiddle {
+			cell[i] = 0
+		}
+	}
+	return hilbert.Number(cell, depth, a.Dimension)
+}
+
+func (a *agent) sendChart(to overlay.Peer) {
+	if a.chart != nil {
+		chart := &wire.Chart{Version: a.chart.Version, Landmarks: a.chart.Landmarks, Mean: int64(a.mean)}
+		a.tell(to, &wire.Message{Body: &wire.Message_Chart{Chart: chart}})
+	}
+}
+
+func (a *agent) onChart(from overlay.Peer, c *wire.Chart) {
+	unsound := func(l *wire.Landmark) bool {
+		_, ok := peerOf(l.Node)
+		return !ok || l.Middle < int64(minMiddle) || l.Middle > int64(maxMiddle)
+	}
+	if a.Landmarks == 0 || len(c.Landmarks) == 0 || len(c.Landmarks) > maxLandmarks || slices.ContainsFunc(c.Landmarks, unsound) {
+		return
+	}
+	if c.Version > a.chart.GetVersion() {
+		a.adopt(c)
+	}
+	for i, l := range a.chart.GetLandmarks()[:len(a.duties)] {
+		if l.Node.Name != from.Name {
+			continue
+		}
+		if a.duties[i].missed = 0; c.Version == a.chart.Version && c.Mean > 0 {
+			a.duties[i].mean = min(max(time.Duration(c.Mean), minMiddle), maxMiddle)
+		}
+		if a.duties[i].middle(l) != l.Middle || c.Version != a.chart.Version || c.Mean == 0 {
+			a.after(tending, tendGap)
+		}
+	}
+}
+
+func (a *agent) adopt(c *wire.Chart) {
+	a.chart, a.surveys, a.mean, a.duties = c, 0, 0, nil
+	for _, n := range a.neighbours() {
+		a.sendChart(n.Peer)
+	}
+	a.locate()
+}
+
+// middle returns what the middle of a landmark's axis should be: its mean distance to the
+// landmarks. A small change is not worth moving nodes for.
+func (d duty) middle(l *wire.Landmark) int64 {
+	if mean := int64(d.mean); mean > 0 && max(mean-l.Middle, l.Middle-mean) > l.Middle/8 {
+		return mean
+	}
+	return l.Middle
+}
+
+// tendChart has the root replace landmarks that have failed, add any that are lacking,
+// and ask them all how far apart they are.
+func (a *agent) tendChart() {
+	if _, _, _, below := a.env.Parent(); below || !a.env.Joined() || a.Landmarks == 0 {
+		a.duties = nil
+		return
+	}
+	if a.chart != nil && a.now() < a.tended+tendGap {
+		a.at(tending, a.tended+tendGap)
+		return
+	}
+	a.tended = a.now()
+	same := func(x, y *wire.Landmark) bool { return x.Node == y.Node && x.Middle == y.Middle }
+	if landmarks := a.revisedLandmarks(); !slices.EqualFunc(landmarks, a.chart.GetLandmarks(), same) {
+		version := (a.chart.GetVersion()>>authorBits+1)<<authorBits | a.env.Rand().Uint64N(1<<authorBits)
+		a.adopt(&wire.Chart{Version: version, Landmarks: landmarks})
+	}
+	if a.duties == nil {
+		a.duties = make([]duty, len(a.chart.Landmarks))
+	}
+	for i, l := range a.chart.Landmarks {
+		if a.duties[i].missed++; a.duties[i].missed > 1 {
+			a.after(tending, checkGap)
+		}
+		p, _ := peerOf(l.Node)
+		a.tell(p, &wire.Message{Body: &wire.Message_Survey{Survey: &wire.Survey{}}})
+	}
+}
+
+func (a *agent) revisedLandmarks() (landmarks []*wire.Landmark) {
+	for i, l := range a.chart.GetLandmarks() {
+		switch {
+		case a.duties == nil:
+			landmarks = append(landmarks, l)
+		case a.duties[i].missed <= maxMissed:
+			landmarks = append(landmarks, &wire.Landmark{Node: l.Node, Middle: a.duties[i].middle(l)})
+		}
+	}
+	if len(landmarks) >= a.Landmarks {
+		return landmarks
+	}
+	peers := append(a.members(), a.env.Self())
+	for _, c := range a.neighbours() {
+		peers = append(peers, c.Peer)
+	}
+	a.env.Rand().Shuffle(len(peers), func(i, j int) { peers[i], peers[j] = peers[j], peers[i] })
+	for _, p := range peers {
+		if len(landmarks) < a.Landmarks && !slices.ContainsFunc(landmarks, func(l *wire.Landmark) bool { return l.Node.Name == p.Name }) {
+			landmarks = append(landmarks, &wire.Landmark{Node: nodeOf(p, 0), Middle: int64(minMiddle)})
+		}
+	}
+	return landmarks
+}

@@ -1,0 +1,138 @@
+package hco
+
+// This file finds a node's links, and notices neighbours that have failed.
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gohard/go-hard/contrib/strategy/hco/internal/wire"
+)
+
+const (
+	// A node that has just been placed stabilises after firstRound, and then at gaps
+	// that grow sixfold up to Options.Stabilise. Its first eagerRounds find every link.
+	firstRound  = 50 * time.Millisecond
+	eagerRounds = 3
+
+	// A neighbour is dropped when it has missed so many greetings, checkGap apart.
+	maxMissed = 3
+	checkGap  = 700 * time.Millisecond
+)
+
+func (a *agent) stabilise() {
+	if !a.placed {
+		return
+	}
+	gap := firstRound
+	for range min(a.rounds+1, 10) {
+		gap *= 6
+	}
+	a.after(stabilising, a.about(min(gap, a.Stabilise)))
+	a.after(tending, 0)
+	if a.rounds > 0 {
+		a.seekPlace()
+		a.probeNeighbours()
+	}
+	a.findLinks()
+	a.rounds++
+	a.sweepDirectories()
+}
+
+// findLinks looks for the links that are missing, and for one of the others in turn.
+func (a *agent) findLinks() {
+	routes := a.links(a)
+	if a.linked == nil {
+		a.linked = make([]contact, len(routes))
+	}
+	if c := a.challenger; c.Name != "" {
+		a.onFound(c, &wire.Found{Link: new(uint32(cubicalLink))})
+		a.challenger = contact{}
+	}
+	var wanted []int
+	for link, r := range routes {
+		if r == nil {
+			a.linked[link] = contact{}
+		} else {
+			wanted = append(wanted, link)
+		}
+	}
+	for i, link := range wanted {
+		if a.rounds < eagerRounds && a.rounds != 1 || a.linked[link].Name == "" || i == a.rounds%len(wanted) {
+			find := &wire.Find{Origin: a.self(), Link: new(uint32(link))}
+			a.route(letter{Message: &wire.Message{Route: routes[link], Body: &wire.Message_Find{Find: find}}})
+		}
+	}
+}
+
+func (a *agent) onFind(f *wire.Find) {
+	if to, ok := peerOf(f.Origin); ok && a.placed {
+		a.tell(to, &wire.Message{Body: &wire.Message_Found{Found: &wire.Found{Link: f.Link}}})
+	}
+}
+
+func (a *agent) onFound(c contact, f *wire.Found) {
+	if f.Link == nil || *f.Link >= uint32(len(a.linked)) {
+		return
+	}
+	link := int(*f.Link)
+	switch old := a.linked[link]; {
+	case c.Name == a.env.Self().Name:
+		a.linked[link] = contact{}
+	case old.Name == "" || old.Name != c.Name && a.replaces(a, link, c, old):
+		a.linked[link] = c
+	}
+}
+
+// probeNeighbours greets the successor, the predecessor, one spare in turn, and the links.
+func (a *agent) probeNeighbours() {
+	for i := range a.leaves {
+		if i == 0 || i == len(a.leaves)-1 || i == a.rounds%len(a.leaves) {
+			a.probe(&a.leaves[i], true)
+		}
+	}
+	if a.rounds < eagerRounds {
+		return
+	}
+	for i, c := range a.linked {
+		same := func(other contact) bool { return other.Name == c.Name }
+		if c.Name != "" && !slices.ContainsFunc(a.linked[:i], same) && !same(a.successor()) && !same(a.predecessor()) {
+			a.probe(&a.linked[i], false)
+		}
+	}
+}
+
+func (a *agent) probe(c *contact, leaf bool) {
+	c.missed = max(c.missed, 1)
+	a.greet(c.Peer, leaf)
+	a.after(checking, checkGap)
+}
+
+// check greets again those who have not answered, or gives up on them.
+func (a *agent) check() {
+	var failed []string
+	for table, contacts := range [][]contact{a.leaves, a.linked} {
+		for i := range contacts {
+			switch c := &contacts[i]; {
+			case c.missed >= maxMissed:
+				failed = append(failed, c.Name)
+			case c.missed > 0:
+				c.missed++
+				a.probe(c, table == 0)
+			}
+		}
+	}
+	for _, name := range failed {
+		a.drop(name)
+	}
+}
+
+// neighbours returns the nodes that this one routes through, each once.
+func (a *agent) neighbours() (all []contact) {
+	for _, c := range append([]contact{a.successor(), a.predecessor()}, a.linked...) {
+		if c.Name != "" && c.Name != a.env.Self().Name && !slices.ContainsFunc(all, func(o contact) bool { return o.Name == c.Name }) {
+			all = append(all, c)
+		}
+	}
+	return all
+}
