@@ -1,0 +1,40 @@
+package ledger
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/gohard/go-hard/overlay/internal/wire"
+)
+
+// Limit sets how many jobs the ledger takes at once, where zero is any number.
+func (l *Ledger) Limit(jobs int) {
+	if jobs = max(jobs, 0); jobs != l.limit {
+		l.limit, l.freed = jobs, true
+	}
+}
+
+// admits reports whether the limit leaves room for a request. A booking counts from when
+// it is made, so that no renewal can be in its way when it starts.
+func (l *Ledger) admits(a Asker) bool {
+	if l.limit == 0 {
+		return true
+	}
+	jobs := map[string]struct{}{}
+	for _, e := range l.expiry {
+		if bytes.Equal(e.Lease, a.GetLease()) {
+			return true
+		}
+		jobs[string(e.Lease)] = struct{}{}
+	}
+	for _, h := range l.holds {
+		if h.Query != a.Query && h.compare(a) < 0 && len(h.portions) > 0 {
+			jobs[string(h.GetLease())] = struct{}{}
+		}
+	}
+	return len(jobs) < l.limit
+}
+
+func (l *Ledger) admissionBlocker() *wire.Blocker {
+	return &wire.Blocker{Obstacle: wire.Obstacle_OBSTACLE_OVERLOAD, Note: fmt.Sprintf("its limit on jobs is %d", l.limit)}
+}
