@@ -1,0 +1,16 @@
+package sord_test
+
+import (
+	"testing"
+
+	"github.com/gohard/go-hard/contrib/strategy/sord"
+	"github.com/gohard/go-hard/overlay/strategytest"
+)
+
+func TestKeepsTheContract(t *testing.T) {
+	strategytest.Run(t, sord.New(sord.Options{}), strategytest.Options{})
+}
+
+func TestRandomProbingKeepsTheContract(t *testing.T) {
+	strategytest.Run(t, sord.Random(sord.Options{}), strategytest.Options{})
+}
