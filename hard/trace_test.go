@@ -186,6 +186,7 @@ func TestARequestIsOneTreeAcrossThreeNodesAndTiers(t *testing.T) {
 		tree := c.tree(lease.Cost().TraceID)
 		c.expect("root", tree[0].Name()+" "+attributeOf(tree[0], "lease"), "reserve "+lease.ID().String())
 		c.expect("nodes", tree.values("node"), "n0 n1 n2")
+		c.expect("found", tree.named("hold").values("found"), "8 core")
 		for name, layer := range map[string]codec.Tier{"anycast": codec.TierSuper, "table": codec.TierAggregate, "ring": codec.TierLeaf} {
 			c.expect(name, tree.named(name).values("layer"), layer.String())
 			for _, key := range []string{"event", "role", "why"} {

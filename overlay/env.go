@@ -179,7 +179,7 @@ func (e *Env) Sweep(id SearchID, seen func(Offer)) {
 // Hop records a step of a search, and returns the sub-query to go on with.
 func (e *Env) Hop(sq SubQuery, h Hop) SubQuery {
 	if sq.Traced() {
-		sq.in = e.m.traceHop(sq.in, h)
+		sq.in = e.m.traceHop(sq, h)
 	}
 	return sq
 }

@@ -95,7 +95,7 @@ func (m *Machine) offerPart(sq SubQuery, portions int64) *wire.Offer {
 		step = "hold"
 	}
 	s := m.resume(sq.in, step)
-	s.number("found", have)
+	s.found(sq, have)
 	s.end()
 
 	o := m.offer(a, uses)

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -45,7 +46,7 @@ func (m *Machine) traceWait(r *request, why string) {
 }
 
 // traceHop records a step of a search, and returns the scope of what follows from it.
-func (m *Machine) traceHop(in scope, h Hop) scope {
+func (m *Machine) traceHop(sq SubQuery, h Hop) scope {
 	name := "ring"
 	switch h.Tier {
 	case codec.TierSuper:
@@ -53,7 +54,7 @@ func (m *Machine) traceHop(in scope, h Hop) scope {
 	case codec.TierAggregate:
 		name = "table"
 	}
-	s := m.resume(in, name)
+	s := m.resume(sq.in, name)
 	s.text("layer", h.Tier.String())
 	s.text("event", h.Event)
 	s.text("vnode", h.Vnode)
@@ -61,10 +62,27 @@ func (m *Machine) traceHop(in scope, h Hop) scope {
 	s.text("to", h.To)
 	s.text("why", h.Why)
 	if h.Found > 0 {
-		s.number("found", h.Found)
+		s.found(sq, h.Found)
 	}
 	s.end()
 	return s.inner
+}
+
+// InWords writes portions for a Hop's reader, as "2.5 core" or "3 copies".
+func (sq SubQuery) InWords(portions int64) string {
+	switch {
+	case sq.Items() == 1 && sq.Least() == 1 && sq.Kind() != codec.Memory:
+		return strconv.FormatFloat(float64(portions)/float64(codec.Whole), 'f', -1, 64) + " " + string(sq.Kind())
+	case portions == 1:
+		return "1 copy"
+	}
+	return strconv.FormatInt(portions, 10) + " copies"
+}
+
+func (s *span) found(sq SubQuery, portions int64) {
+	if s != nil {
+		s.text("found", sq.InWords(portions))
+	}
 }
 
 // traceArrival records a frame's way here: from its sending, by the sender's clock, to

@@ -3,6 +3,7 @@ package telemetry
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -22,7 +23,7 @@ func WritePath(w io.Writer, path []overlay.Step) error {
 	if len(path) == 0 {
 		return nil
 	}
-	d := drawing{table: tabwriter.NewWriter(w, 0, 0, 2, ' ', 0), zero: path[0].Start, children: map[uint64][]overlay.Step{}}
+	d := drawing{table: tabwriter.NewWriter(w, 0, 0, 2, ' ', 0), root: path[0], children: map[uint64][]overlay.Step{}}
 	for _, s := range path[1:] {
 		d.children[s.Parent] = append(d.children[s.Parent], s)
 	}
@@ -33,16 +34,18 @@ func WritePath(w io.Writer, path []overlay.Step) error {
 
 type drawing struct {
 	table    *tabwriter.Writer
-	zero     time.Time
+	root     overlay.Step
 	children map[uint64][]overlay.Step // that are still to be drawn
 }
 
 func (d drawing) draw(s overlay.Step, branch, indent string, depth int) {
 	line := branch + printable(s.Name)
 	for _, detail := range s.Details {
-		line += "  " + printable(detail.Key) + "=" + quoted(detail.Value)
+		if depth != 1 || !slices.Contains(d.root.Details, detail) { // the main query repeats most of them
+			line += "  " + printable(detail.Key) + "=" + quoted(detail.Value)
+		}
 	}
-	fmt.Fprintf(d.table, "%9.3f\t%9.3f\t%s\t%s\n", milliseconds(s.Start.Sub(d.zero)), milliseconds(s.Took), printable(s.Node), line)
+	fmt.Fprintf(d.table, "%9.3f\t%9.3f\t%s\t%s\n", milliseconds(s.Start.Sub(d.root.Start)), milliseconds(s.Took), printable(s.Node), line)
 	children := d.children[s.ID]
 	delete(d.children, s.ID)
 	for i, child := range children {

@@ -19,12 +19,16 @@ type choice struct {
 
 func (c choice) likely() float64 { return float64(c.all-c.spent) * float64(c.factor) }
 
-// String says why the region was chosen.
-func (c choice) String() string {
-	if c.Supply == nil {
-		return fmt.Sprintf("the summary of its %d nodes matches; probability factor %.2g", c.Size, c.factor)
+// why says why the region was chosen.
+func (c choice) why(sq overlay.SubQuery) string {
+	whose := "its summary"
+	if c.Size > 1 {
+		whose = fmt.Sprintf("the summary of its %d nodes", c.Size)
 	}
-	return fmt.Sprintf("the summary of its %d nodes has %d portions free, %d on one host", c.Size, c.all, c.block)
+	if c.Supply == nil {
+		return fmt.Sprintf("%s matches; probability factor %.2g", whose, c.factor)
+	}
+	return fmt.Sprintf("%s has %s free, %s on one host", whose, sq.InWords(c.all), sq.InWords(c.block))
 }
 
 // choices returns the live regions within a prefix that may have something free, the

@@ -107,7 +107,7 @@ func (a *agent) descend(sq overlay.SubQuery, seek *wire.Seek, c choice, origin *
 		}
 	}
 	if sq.Traced() {
-		hop.To, hop.Why = to.Name, c.String()
+		hop.To, hop.Why = to.Name, c.why(sq)
 	}
 	a.forward(a.env.Hop(sq, hop), to, seek)
 }
