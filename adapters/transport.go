@@ -93,6 +93,7 @@ type Transport interface {
 // A Surveyor is a Transport that knows distances without measuring them.
 type Surveyor interface {
 	// Distance returns the one-way latency to a peer, if known. It never blocks.
+	// A negative latency says that measuring would mislead, so that no bound is met.
 	Distance(to Addr) (time.Duration, bool)
 }
 
