@@ -9,89 +9,35 @@ import (
 	"time"
 
 	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/internal/report"
 	"github.com/gohard/go-hard/hard"
 	"github.com/gohard/go-hard/query"
 )
 
 // A scope says where a request looked.
-type scope string
+type scope = report.Scope
 
 const (
-	scopeCluster scope = "cluster"
-	scopeFile    scope = "file"
-	scopeLocal   scope = "local"
+	scopeCluster = report.Cluster
+	scopeFile    = report.File
+	scopeLocal   = report.Local
 )
 
 // An answer is what find, reserve and renew print.
 type answer struct {
-	Status   string `json:"status"`
-	Why      string `json:"why"`
-	Scope    scope  `json:"scope"`
-	Messages int    `json:"messages"`
-	TraceID  string `json:"trace_id,omitempty"`
-
-	Lease   hard.Handle  `json:"lease,omitempty"`
-	LeaseID hard.LeaseID `json:"lease_id,omitzero"`
-	Starts  time.Time    `json:"starts,omitzero"`
-	Expires time.Time    `json:"expires,omitzero"`
-
-	Latency      time.Duration `json:"latency_ns,omitempty"`
-	LatencyBasis query.Basis   `json:"latency_basis,omitempty"`
-
-	Clause      string    `json:"clause,omitempty"`
-	Nearest     string    `json:"nearest,omitempty"`
-	BlockedBy   []blocker `json:"blocked_by,omitempty"`
-	SilentHosts []string  `json:"silent_hosts,omitempty"`
-
-	Resources []hard.Resource `json:"resources"`
+	report.Answer
+	Path []step `json:"path,omitempty"`
+	cost hard.Cost
 }
 
-type blocker struct {
-	Obstacle    string       `json:"obstacle"`
-	Host        string       `json:"host"`
-	LeaseID     hard.LeaseID `json:"lease_id,omitzero"`
-	User        string       `json:"user,omitempty"`
-	Note        string       `json:"note,omitempty"`
-	SecondsLeft float64      `json:"seconds_left,omitempty"`
+func newAnswer(r report.Answer, cost hard.Cost) answer { return answer{r, stepsOf(cost), cost} }
+
+func foundAnswer(found *hard.Found, where scope) answer {
+	return newAnswer(report.Found(found, where), found.Cost())
 }
 
-func blockersOf(all []hard.Blocker) (list []blocker) {
-	for _, b := range all {
-		list = append(list, blocker{b.Obstacle.String(), b.Host, b.Lease, b.User, b.Note, b.Left.Round(time.Millisecond).Seconds()})
-	}
-	return list
-}
-
-func newAnswer(code int, where scope, cost hard.Cost) answer {
-	r := answer{Status: statuses[code], Scope: where, Messages: cost.Messages, Resources: []hard.Resource{}}
-	if cost.TraceID.IsValid() {
-		r.TraceID = cost.TraceID.String()
-	}
-	return r
-}
-
-// A result is a *hard.Found or a *hard.Lease.
-type result interface {
-	Resources() []hard.Resource
-	Latency() query.Latency
-	Cost() hard.Cost
-}
-
-func foundAnswer(found result, where scope) answer {
-	r := newAnswer(exitDone, where, found.Cost())
-	r.Resources, r.Latency, r.LatencyBasis = append(r.Resources, found.Resources()...), found.Latency().Worst, found.Latency().Basis
-	return r
-}
-
-// leaseAnswer describes a lease. The term is needed only for a booking.
 func leaseAnswer(lease *hard.Lease, term time.Duration) answer {
-	r := foundAnswer(lease, scopeCluster)
-	r.Lease, r.LeaseID, r.Starts, r.Expires = lease.Handle(), lease.ID(), lease.Start(), lease.Expires()
-	if r.Expires.IsZero() && !r.Starts.IsZero() && term > 0 {
-		r.Expires = r.Starts.Add(term)
-	}
-	r.Starts, r.Expires = r.Starts.Truncate(time.Millisecond), r.Expires.Truncate(time.Millisecond)
-	return r
+	return newAnswer(report.Lease(lease, term), lease.Cost())
 }
 
 func (a *app) printAnswer(r answer) error { return a.print(r, r.write) }
@@ -103,16 +49,13 @@ func (a *app) refuse(err error, where scope) error {
 	if !ok {
 		return err
 	}
-	code := exitCode(refusal)
-	r := newAnswer(code, where, refusal.Cost)
-	r.Why, r.Clause, r.Nearest = refusal.Why, refusal.Clause, refusal.Nearest
-	r.BlockedBy, r.SilentHosts = blockersOf(refusal.BlockedBy), refusal.SilentHosts
 	if !a.json {
+		writeTrace(a.stderr, refusal.Cost)
 		writeRefusal(a.stderr, refusal)
-	} else if err := a.printAnswer(r); err != nil {
+	} else if err := a.printAnswer(newAnswer(report.Refused(refusal, where), refusal.Cost)); err != nil {
 		a.complain(err)
 	}
-	return exitError(code)
+	return exitError(exitCode(refusal))
 }
 
 // writeRefusal writes a refusal's words, and whichever details they leave out.
@@ -136,6 +79,7 @@ func writeRefusal(w io.Writer, r *hard.Refusal) {
 }
 
 func (r answer) write(w io.Writer) {
+	writeTrace(w, r.cost)
 	verb := "found"
 	if r.LeaseID != (hard.LeaseID{}) {
 		verb = fmt.Sprintf("lease %v has", r.LeaseID)

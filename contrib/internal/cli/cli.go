@@ -10,9 +10,12 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/gohard/go-hard/contrib/telemetry"
 )
 
 // The headings of the help.
@@ -33,6 +36,7 @@ var commands = []struct {
 	{groupAsk, reserveCommand},
 	{groupAsk, renewCommand},
 	{groupAsk, releaseCommand},
+	{groupAsk, runCommand},
 	{groupCluster, serveCommand},
 	{groupCluster, statusCommand},
 	{groupCluster, leasesCommand},
@@ -46,8 +50,11 @@ var commands = []struct {
 	{groupTools, simCommand},
 }
 
+func init() { cobra.EnableCommandSorting = false }
+
 // An app is one run of the command.
 type app struct {
+	args           []string
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	json           bool
@@ -55,11 +62,14 @@ type app struct {
 	started bool     // the command line was understood
 	printed bool     // a result is on standard output
 	atExit  []func() // run last to first, before Main returns
+
+	telemetry *telemetry.Telemetry
+	observing sync.Once
 }
 
 // Main runs a command line, without the program's name, and returns its exit code.
 func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
+	a := &app{args: args, stdin: stdin, stdout: stdout, stderr: stderr}
 	defer func() {
 		for _, f := range slices.Backward(a.atExit) {
 			f()
@@ -67,7 +77,7 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 	}()
 	root := a.root()
 	root.SetArgs(append([]string{}, args...)) // cobra reads os.Args in place of nil
-	cmd, err := root.ExecuteContextC(ctx)
+	cmd, err := root.ExecuteContextC(telemetry.Continue(ctx))
 	if err != nil && !a.started {
 		a.json = a.json || asksForJSON(args)
 		err = usageError{err: err, help: cmd.CommandPath()}

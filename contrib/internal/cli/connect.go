@@ -5,13 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"sync"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/gohard/go-hard/adapters"
 	"github.com/gohard/go-hard/adapters/tcp"
 	"github.com/gohard/go-hard/hard"
 	"github.com/gohard/go-hard/overlay"
@@ -40,7 +37,7 @@ func (f *clientFlags) addresses() []string {
 }
 
 // open starts a node. Every node that a command starts comes from here.
-func (a *app) open(cfg hard.Config) (*hard.Node, error) { return hard.Open(cfg) }
+func (a *app) open(cfg hard.Config) (*hard.Node, error) { return hard.Open(a.observe(cfg)) }
 
 // connect returns a client that a member has answered. The caller closes it.
 func (a *app) connect(ctx context.Context, f *clientFlags) (*hard.Node, error) {
@@ -63,7 +60,7 @@ func (a *app) connect(ctx context.Context, f *clientFlags) (*hard.Node, error) {
 	}
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
-	node, err := a.open(hard.Config{Transport: newLookout(transport, addrs, giveUp), Join: addrs, Cluster: network.cluster})
+	node, err := a.open(hard.Config{Name: clientName, Transport: newLookout(ctx, transport, addrs, giveUp), Join: addrs, Cluster: network.cluster})
 	if err != nil {
 		return nil, err
 	}
@@ -111,41 +108,4 @@ func (n network) members(ctx context.Context, values []string) (addrs []string, 
 		err = fmt.Errorf("%s lists no address", few(values, 3))
 	}
 	return addrs, err
-}
-
-// A lookout is a transport that gives up once none of some addresses can be dialled. A
-// node by itself would go on trying them, which is right for a member but not for a person.
-type lookout struct {
-	adapters.Transport
-	addrs  []string
-	giveUp context.CancelCauseFunc
-
-	mu      sync.Mutex
-	hopeful map[adapters.Addr]bool
-}
-
-func newLookout(t adapters.Transport, addrs []string, giveUp context.CancelCauseFunc) *lookout {
-	l := &lookout{Transport: t, addrs: addrs, giveUp: giveUp, hopeful: map[adapters.Addr]bool{}}
-	for _, addr := range addrs {
-		l.hopeful[adapters.Addr(addr)] = true
-	}
-	return l
-}
-
-func (l *lookout) Send(to adapters.Addr, frame []byte) error {
-	err := l.Transport.Send(to, frame)
-	if !errors.Is(err, adapters.ErrUnreachable) {
-		return err
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if delete(l.hopeful, to); len(l.hopeful) > 0 {
-		return err
-	}
-	if errors.Is(err, syscall.ECONNREFUSED) {
-		l.giveUp(fmt.Errorf("%w at %s; start one with 'hard serve', or give another's address with --join or $HARD_JOIN", errNobody, few(l.addrs, 3)))
-	} else {
-		l.giveUp(fmt.Errorf("%s: %w", to, err))
-	}
-	return err
 }

@@ -7,21 +7,19 @@ import (
 	"strings"
 
 	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/internal/report"
 	"github.com/gohard/go-hard/hard"
 )
 
-// The exit codes.
+// The exit codes that are not those of refusals.
 const (
-	exitDone = iota
-	exitFailure
-	exitUsage
-	exitUnsatisfiable
-	exitBusy
-	exitIncomplete
+	exitDone    = report.Done
+	exitFailure = report.Failed
+	exitUsage   = report.Invalid
 )
 
 // statuses holds the JSON status of each exit code.
-var statuses = [...]string{"ok", "error", "invalid", "unsatisfiable", "busy", "incomplete"}
+var statuses = report.Statuses
 
 // An exitError ends the command with a code, and prints nothing more.
 type exitError int
@@ -43,39 +41,16 @@ func exitCode(err error) int {
 	if code, ok := errors.AsType[exitError](err); ok {
 		return int(code)
 	}
-	_, badUsage := errors.AsType[usageError](err)
-	_, badInput := errors.AsType[*codec.InputError](err)
-	switch {
-	case err == nil:
-		return exitDone
-	case badUsage || badInput:
+	if _, ok := errors.AsType[usageError](err); ok {
 		return exitUsage
-	case errors.Is(err, hard.ErrUnsatisfiable):
-		return exitUnsatisfiable
-	case errors.Is(err, hard.ErrBusy):
-		return exitBusy
-	case errors.Is(err, hard.ErrIncomplete):
-		return exitIncomplete
 	}
-	return exitFailure
+	return report.Code(err)
 }
 
 // A failure is the JSON of an error that is not a refusal.
-type failure struct {
-	Status string `json:"status"`
-	Why    string `json:"why"`
-	File   string `json:"file,omitempty"`
-	Line   int    `json:"line,omitempty"`
-	Column int    `json:"column,omitempty"`
-}
+type failure report.Failure
 
-func failureOf(err error) failure {
-	f := failure{Status: statuses[exitCode(err)], Why: explain(err)}
-	if input, ok := errors.AsType[*codec.InputError](err); ok {
-		f.File, f.Line, f.Column = input.File, input.Line, input.Column
-	}
-	return f
-}
+func failureOf(err error) failure { return failure(report.Error(err, exitCode(err), explain(err))) }
 
 // report prints a command's error, and returns its exit code.
 func (a *app) report(err error) int {

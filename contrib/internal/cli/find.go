@@ -16,6 +16,7 @@ type findFlags struct {
 	inventory      inventoryFlags
 	strategy, from string
 	local          bool
+	trace          traceFlag
 }
 
 func findCommand(a *app) *cobra.Command {
@@ -58,6 +59,7 @@ A request is counts of a kind, with conditions and rules:
 	}
 	f.clientFlags.add(cmd)
 	f.inventory.add(cmd)
+	f.trace.add(cmd)
 	addStrategyFlag(cmd, &f.strategy, "how the nodes of --system search")
 	cmd.Flags().StringVar(&f.from, "from", "", "the `HOST` of --system that asks (default: the first)")
 	cmd.Flags().BoolVar(&f.local, "local", false, "look at this machine's hardware, even if a node is running")
@@ -117,7 +119,7 @@ func (a *app) findInProcess(ctx context.Context, f *findFlags, r request) error 
 }
 
 func (a *app) find(ctx context.Context, node *hard.Node, f *findFlags, r request, where scope) error {
-	found, err := node.Find(ctx, r.Request, hard.Timeout(f.timeout), hard.User(userName()))
+	found, err := node.Find(ctx, r.Request, hard.Timeout(f.timeout), hard.User(userName()), f.trace.option())
 	if err != nil {
 		return a.refuse(r.locate(err), where)
 	}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bufio"
-	"encoding/json"
 	"fmt"
 	"io"
 	"math"
@@ -13,6 +12,8 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/gohard/go-hard/contrib/internal/report"
 )
 
 // print writes a result to standard output: value on one line under --json, and otherwise
@@ -21,9 +22,7 @@ func (a *app) print(value any, text func(w io.Writer)) error {
 	a.printed = true
 	w := bufio.NewWriter(a.stdout)
 	if a.json {
-		encoder := json.NewEncoder(w)
-		encoder.SetEscapeHTML(false)
-		if err := encoder.Encode(value); err != nil {
+		if err := report.Write(w, value); err != nil {
 			return err
 		}
 	} else {

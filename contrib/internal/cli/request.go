@@ -49,13 +49,13 @@ func (r request) locate(err error) error {
 // suits checks a request against the attributes of some hosts, or the standard ones.
 func (r request) suits(system codec.Inventory) error {
 	for _, word := range r.words() {
-		_, defined := r.schema.Lookup(word)
+		i, defined := r.schema.Lookup(word)
 		_, known := system.Schema.Lookup(word)
 		labelled := func(h codec.Host) bool { return h.Labels[codec.Key(word)] != "" }
 		if r.schema != nil && defined && !known && !slices.ContainsFunc(system.Hosts, labelled) {
 			return &codec.InputError{File: r.text, Message: fmt.Sprintf(
-				"the query tests %q, which %s defines but the system does not: it uses %s; give both the same definitions",
-				word, schemaName(r.schema), schemaName(system.Schema))}
+				"the query tests %s, which %s defines but the system does not: it uses %s; give both the same definitions",
+				r.schema.Attributes()[i].Name, schemaName(r.schema), schemaName(system.Schema))}
 		}
 	}
 	_, err := query.Compile(r.Request, system.Schema)

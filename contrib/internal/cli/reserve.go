@@ -23,7 +23,7 @@ const usualTerm = 10 * time.Minute
 
 // leaseFormats holds the values of reserve's --format, beside text and json. Each writes
 // a lease's resources for another program.
-var leaseFormats = map[string]func(io.Writer, []hard.Resource) error{}
+var leaseFormats = map[string]func(io.Writer, []hard.Resource) error{"hostfile": writeHostfile, "rankfile": writeRankfile}
 
 // reserveFlags are the flags of every command that takes a lease.
 type reserveFlags struct {
@@ -32,12 +32,14 @@ type reserveFlags struct {
 	priority  intFlag
 	at        timeFlag
 	note      string
+	trace     traceFlag
 	ttlFlag   *pflag.Flag
 }
 
 // add gives a command the flags. The term is what --ttl is unless set.
 func (f *reserveFlags) add(cmd *cobra.Command, term time.Duration) {
 	f.clientFlags.add(cmd)
+	f.trace.add(cmd)
 	addDurationFlag(cmd, &f.ttl, "ttl", term, "how long the lease lasts after its last renewal")
 	f.ttlFlag = cmd.Flags().Lookup("ttl")
 	addDurationFlag(cmd, &f.wait, "wait", 0, "wait up to this long for busy resources")
@@ -49,7 +51,7 @@ func (f *reserveFlags) add(cmd *cobra.Command, term time.Duration) {
 func (f *reserveFlags) options() []hard.Option {
 	return []hard.Option{
 		hard.TTL(f.ttl), hard.Wait(f.wait), hard.Priority(int(f.priority)), hard.At(f.at.Time),
-		hard.Note(f.note), hard.User(userName()), hard.Timeout(f.timeout),
+		hard.Note(f.note), hard.User(userName()), hard.Timeout(f.timeout), f.trace.option(),
 	}
 }
 

@@ -21,6 +21,8 @@ import (
 	"github.com/gohard/go-hard/adapters/tcp"
 	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/contrib/nats"
+	"github.com/gohard/go-hard/contrib/probe"
+	"github.com/gohard/go-hard/contrib/telemetry"
 	"github.com/gohard/go-hard/hard"
 	"github.com/gohard/go-hard/overlay"
 	"github.com/gohard/go-hard/store"
@@ -35,7 +37,7 @@ type serveFlags struct {
 	networkFlags
 	inventory                     inventoryFlags
 	listen, advertise, data, name string
-	strategy, logLevel            string
+	strategy, logLevel, metrics   string
 	maxTerm                       time.Duration
 }
 
@@ -64,6 +66,7 @@ Its leases are kept in its folder, and outlive a restart or a crash.`,
 	flags.StringVar(&f.advertise, "advertise", "", "the `ADDR` that other nodes dial, if not the one listened at")
 	flags.StringVar(&f.data, "data", "", "keep the node's state in `DIR` (default: hard/NAME in the user's state folder)")
 	flags.StringVar(&f.name, "name", "", "the node's `NAME`, unique in the cluster (default: its host's)")
+	flags.StringVar(&f.metrics, "metrics", "", "serve /metrics for Prometheus, and /healthz, at `ADDR`; a bare port is on loopback")
 	flags.StringVar(&f.logLevel, "log-level", "info", "the least `LEVEL` to log: debug, info, warn, error")
 	addDurationFlag(cmd, &f.maxTerm, "max-term", overlay.DefaultMaxTerm, "the longest term of a lease, the same on every node")
 	addStrategyFlag(cmd, &f.strategy, "how to search, the same on every node")
@@ -76,6 +79,13 @@ Its leases are kept in its folder, and outlive a restart or a crash.`,
 func (a *app) serve(ctx context.Context, f *serveFlags) (err error) {
 	var cfg hard.Config
 	if cfg.Logger, err = a.logger(f.logLevel); err != nil {
+		return err
+	}
+	if err := a.startTelemetry(telemetry.Config{Prometheus: f.metrics != "", Logger: cfg.Logger}); err != nil {
+		return err
+	}
+	metrics, err := a.listenForMetrics(f.metrics)
+	if err != nil {
 		return err
 	}
 	network, err := f.configure(&cfg)
@@ -103,6 +113,7 @@ func (a *app) serve(ctx context.Context, f *serveFlags) (err error) {
 	}
 	log := cfg.Logger.With("node", node.Name())
 	log.Info("listening", "addr", node.Addr(), "data", cfg.Dir, "offers", totalsInWords(cfg.Inventory.Totals()))
+	a.serveMetrics(metrics, node, log)
 	return errors.Join(a.attend(ctx, node, log), node.Close())
 }
 
@@ -151,7 +162,8 @@ func (f *serveFlags) offer(ctx context.Context, cfg *hard.Config) (io.Closer, er
 		return nil, usagef("the name %q has characters that cannot be shown", cfg.Name)
 	}
 	if prober == nil {
-		return io.NopCloser(nil), nil
+		// A file may describe any machine, so only its host's name is claimed, for hard run to see.
+		return probe.Lock(codec.Inventory{Hosts: []codec.Host{{Name: inv.Hosts[0].Name}}})
 	}
 	cfg.Probe = prober
 	return prober.Lock(inv)

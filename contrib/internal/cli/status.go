@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/internal/report"
 	"github.com/gohard/go-hard/hard"
 	"github.com/gohard/go-hard/overlay"
 )
@@ -43,8 +44,8 @@ type nodeStatus struct {
 	GPUs    int          `json:"gpus"`
 	Memory  int64        `json:"memory_bytes"`
 	free
-	Leases int       `json:"leases"`
-	Closed []blocker `json:"closed,omitempty"`
+	Leases int              `json:"leases"`
+	Closed []report.Blocker `json:"closed,omitempty"`
 
 	state string // in words
 }
@@ -78,7 +79,7 @@ func clusterStatusOf(status *hard.Status) clusterStatus {
 	for _, n := range status.Nodes {
 		s.Nodes = append(s.Nodes, nodeStatus{
 			Name: n.Name, Addr: n.Addr, Host: n.Host, Role: n.Role, Cores: n.Cores, Threads: n.Threads, GPUs: n.GPUs, Memory: n.MemoryBytes,
-			free: free{n.FreeCores, n.FreeGPUs, n.FreeMemoryBytes}, Leases: n.Leases, Closed: blockersOf(n.Closed), state: stateOf(n),
+			free: free{n.FreeCores, n.FreeGPUs, n.FreeMemoryBytes}, Leases: n.Leases, Closed: report.Blockers(n.Closed), state: stateOf(n),
 		})
 		s.FreeCores, s.FreeGPUs = inThousandths(s.FreeCores+n.FreeCores), inThousandths(s.FreeGPUs+n.FreeGPUs)
 		s.FreeMemory += n.FreeMemoryBytes

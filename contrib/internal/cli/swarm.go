@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -20,6 +21,10 @@ const (
 	swarmCacheBytes = 32 << 20
 	swarmPatience   = 5 * time.Minute
 
+	// joiningAtOnce bounds the nodes that are starting. They share this machine's cores, and
+	// too many would answer each other late, and repeat their frames.
+	joiningAtOnce = 64
+
 	// unmeasurable is the distance between described hosts. How fast this process passes
 	// frames says nothing about them, and must not prove a bound.
 	unmeasurable = time.Duration(-1)
@@ -27,8 +32,9 @@ const (
 
 // A swarm is the hosts of an inventory, running as nodes inside this process.
 type swarm struct {
-	nodes []*hard.Node // the asker first
-	cache *cache.Cache
+	nodes  []*hard.Node // the asker first
+	joined int          // how many of them are known to have joined
+	cache  *cache.Cache
 }
 
 // startSwarm returns once every node has joined.
@@ -56,14 +62,16 @@ func (a *app) startSwarm(ctx context.Context, inv codec.Inventory, asker *codec.
 		}
 		return err
 	}
+	ctx, cancel := context.WithTimeout(ctx, swarmPatience)
+	defer cancel()
 	err = open(asker)
 	for i := 0; err == nil && i < len(inv.Hosts); i++ {
 		if h := &inv.Hosts[i]; h != asker {
-			err = open(h, asker.Name)
+			err = errors.Join(open(h, asker.Name), s.waitJoined(ctx, joiningAtOnce))
 		}
 	}
 	if err == nil {
-		err = s.waitJoined(ctx)
+		err = s.waitJoined(ctx, 0)
 	}
 	if err != nil {
 		s.close()
@@ -72,10 +80,10 @@ func (a *app) startSwarm(ctx context.Context, inv codec.Inventory, asker *codec.
 	return s, nil
 }
 
-func (s *swarm) waitJoined(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, swarmPatience)
-	defer cancel()
-	for _, node := range s.nodes {
+// waitJoined waits until all but the last few nodes have joined.
+func (s *swarm) waitJoined(ctx context.Context, but int) error {
+	for ; s.joined < len(s.nodes)-but; s.joined++ {
+		node := s.nodes[s.joined]
 		if err := node.WaitJoined(ctx); err != nil {
 			return fmt.Errorf("starting the node for %s: %w", node.Name(), err)
 		}

@@ -1,0 +1,222 @@
+//go:build unix
+
+package e2e_test
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// jaegerPatience bounds each wait, and is long enough for a crowded machine.
+const jaegerPatience = time.Minute
+
+// A jaegerRig is a real Jaeger, and the command that exports to it.
+type jaegerRig struct {
+	*testing.T
+	hard, otlp, query string
+}
+
+func TestJaegerShowsARequestAsOneTree(t *testing.T) {
+	jaeger := os.Getenv("HARD_TEST_JAEGER")
+	if jaeger == "" {
+		t.Skip("no Jaeger: set HARD_TEST_JAEGER=$(.ci/jaeger). Package hard checks the same tree in memory.")
+	}
+	rig := startJaegerRig(t, jaeger)
+	for _, strategy := range []string{"guided", "hard3"} {
+		t.Run(strategy, func(t *testing.T) {
+			r := rig
+			r.T = t
+			first, stop := r.serve(strategy, "n1")
+			_, stop2 := r.serve(strategy, "n2", "--join", first)
+			_, stop3 := r.serve(strategy, "n3", "--join", first)
+			answer := r.reserveAcrossTiers(first)
+			stop3()
+			stop2()
+			stop()
+			spans, page := r.read(answer)
+			r.checkTree(spans)
+			if strings.Contains(page, answer.Lease[len("hard1."):][:16]) || !strings.Contains(page, answer.LeaseID) {
+				t.Error("the trace should have the lease's id, and not its handle")
+			}
+		})
+	}
+}
+
+func startJaegerRig(t *testing.T, jaeger string) jaegerRig {
+	r := jaegerRig{T: t, hard: filepath.Join(t.TempDir(), "hard")}
+	if out, err := exec.Command("go", "build", "-o", r.hard, "../cmd/hard").CombinedOutput(); err != nil {
+		t.Fatalf("building hard: %v\n%s", err, out)
+	}
+	ports := r.freePorts(2)
+	r.otlp, r.query = "http://127.0.0.1:"+ports[0], "http://127.0.0.1:"+ports[1]
+	cmd := exec.Command(jaeger, "--config", "../../.ci/tools/jaeger/loopback.yaml")
+	cmd.Env = []string{"OTLP_PORT=" + ports[0], "QUERY_PORT=" + ports[1]}
+	r.start(cmd)
+	r.until("Jaeger to start", func() bool { return r.get(r.query+"/api/services") != "" && r.get(r.otlp) != "" })
+	return r
+}
+
+func (r jaegerRig) must(err error) {
+	if r.Helper(); err != nil {
+		r.Fatal(err)
+	}
+}
+
+func (r jaegerRig) freePorts(count int) (ports []string) {
+	for range count {
+		l, err := net.Listen("tcp", "127.0.0.1:0")
+		r.must(err)
+		defer l.Close()
+		ports = append(ports, fmt.Sprint(l.Addr().(*net.TCPAddr).Port))
+	}
+	return ports
+}
+
+// start runs a process until the test ends, or it is stopped by what start returns.
+func (r jaegerRig) start(cmd *exec.Cmd) (stop func()) {
+	cmd.Stderr = r.Output()
+	r.must(cmd.Start())
+	stop = sync.OnceFunc(func() {
+		_ = cmd.Process.Signal(syscall.SIGTERM)
+		defer time.AfterFunc(jaegerPatience, func() { _ = cmd.Process.Kill() }).Stop()
+		if err := cmd.Wait(); err != nil {
+			r.Errorf("%s: %v", cmd.Path, err)
+		}
+	})
+	r.Cleanup(stop)
+	return stop
+}
+
+func (r jaegerRig) until(what string, done func() bool) {
+	r.Helper()
+	for deadline := time.Now().Add(jaegerPatience); !done(); time.Sleep(200 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			r.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// get returns a page, whatever its status, or nothing if nobody answers.
+func (r jaegerRig) get(url string) string {
+	response, err := (&http.Client{Timeout: jaegerPatience}).Get(url)
+	if err != nil {
+		return ""
+	}
+	defer response.Body.Close()
+	page, _ := io.ReadAll(response.Body)
+	return string(page)
+}
+
+// command returns hard with some arguments. Its spans leave only when it exits.
+func (r jaegerRig) command(args ...string) *exec.Cmd {
+	cmd := exec.Command(r.hard, append(args, "--json")...)
+	cmd.Env = []string{"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=" + r.otlp + "/v1/traces", "OTEL_BSP_SCHEDULE_DELAY=3600000"}
+	return cmd
+}
+
+func (r jaegerRig) serve(strategy, host string, more ...string) (addr string, stop func()) {
+	cmd := r.command(append([]string{
+		"serve", "--system", "../../examples/tracing/hosts.csv", "--host", host,
+		"--strategy", strategy, "--listen", "127.0.0.1:0", "--data", r.TempDir(), "--log-level", "warn",
+	}, more...)...)
+	stdout, err := cmd.StdoutPipe()
+	r.must(err)
+	stop = r.start(cmd)
+	defer time.AfterFunc(jaegerPatience, stop).Stop()
+	var ready struct{ Addr string }
+	r.must(json.NewDecoder(bufio.NewReader(stdout)).Decode(&ready))
+	return ready.Addr, stop
+}
+
+type tracedAnswer struct {
+	Lease   string
+	LeaseID string `json:"lease_id"`
+	TraceID string `json:"trace_id"`
+	Path    []struct{ Name string }
+}
+
+// reserveAcrossTiers asks until the overlay has settled enough to use all of its tiers.
+func (r jaegerRig) reserveAcrossTiers(member string) (answer tracedAnswer) {
+	r.until("a request to cross three tiers", func() bool {
+		out, err := r.command("reserve", "12 core(isa = arm64)", "--join", member, "--trace", "--wait", "30s").Output()
+		if answer = (tracedAnswer{}); err != nil || json.Unmarshal(out, &answer) != nil {
+			r.Fatalf("reserve: %v\n%s", err, out)
+		}
+		r.must(r.command("release", answer.Lease, "--join", member).Run())
+		names := fmt.Sprint(answer.Path)
+		return strings.Contains(names, "{anycast}") && strings.Contains(names, "{table}") && strings.Contains(names, "{ring}")
+	})
+	return answer
+}
+
+type jaegerSpan struct {
+	SpanID, OperationName, ProcessID string
+	References                       []struct{ SpanID string }
+	service                          string
+}
+
+// read returns a trace from Jaeger's API, once it has as many spans as the path has steps.
+func (r jaegerRig) read(answer tracedAnswer) (spans []jaegerSpan, page string) {
+	r.until(fmt.Sprintf("%d spans of trace %q", len(answer.Path), answer.TraceID), func() bool {
+		var reply struct {
+			Data []struct {
+				Spans     []jaegerSpan
+				Processes map[string]struct{ ServiceName string }
+			}
+		}
+		if page = r.get(r.query + "/api/traces/" + answer.TraceID); json.Unmarshal([]byte(page), &reply) != nil || len(reply.Data) != 1 {
+			return false
+		}
+		spans = reply.Data[0].Spans
+		for i, s := range spans {
+			spans[i].service = reply.Data[0].Processes[s.ProcessID].ServiceName
+		}
+		return len(spans) >= len(answer.Path)
+	})
+	return spans, page
+}
+
+func (r jaegerRig) checkTree(spans []jaegerSpan) {
+	children, seen := map[string][]jaegerSpan{}, map[string]bool{}
+	for _, s := range spans {
+		parent := ""
+		if len(s.References) > 0 {
+			parent = s.References[0].SpanID
+		}
+		children[parent] = append(children[parent], s)
+	}
+	tree := slices.Clone(children[""])
+	if len(tree) != 1 || tree[0].service != "hard/client" || tree[0].OperationName != "reserve" {
+		r.Fatalf("the roots are %v, want the client's reserve alone", tree)
+	}
+	for i := 0; i < len(tree) && i < len(spans); i++ {
+		s := tree[i]
+		tree, seen[s.OperationName], seen[s.service+" "+s.OperationName] = append(tree, children[s.SpanID]...), true, true
+	}
+	if len(tree) != len(spans) {
+		r.Errorf("the root reaches %d of %d spans", len(tree), len(spans))
+	}
+	for _, want := range []string{
+		"hard/n1 main query", "hard/n1 sub-query", "hard/n1 anycast", "table", "hard/n2 ring", "hard/n3 ring", "hard/n2 hold", "hard/n3 hold",
+		"hard/n1 fit", "hard/n2 grant", "hard/n3 grant", "hard/n2 commit", "hard/n3 commit", "hard/client network",
+	} {
+		if !seen[want] {
+			r.Errorf("no span %q among %q", want, slices.Sorted(maps.Keys(seen)))
+		}
+	}
+	r.Logf("%d spans in one tree", len(spans))
+}
