@@ -15,7 +15,8 @@ import (
 	"github.com/gohard/go-hard/query"
 )
 
-const settle = 5 * time.Second
+// settle is long enough for a walk to be trusted, so that no sweep makes up for its faults.
+const settle = 6 * time.Second
 
 func host(i int, isa, model string, ghz float64) codec.Host {
 	h := codec.NewHost(fmt.Sprintf("n%02d", i), codec.Cores(8, codec.Attributes{codec.KeyModel: codec.Text(model), codec.KeyClock: query.GHz(ghz)}))

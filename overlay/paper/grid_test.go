@@ -60,6 +60,7 @@ var gridRequests = []struct {
 func TestHARD3OnGrid5000(t *testing.T) {
 	t.Parallel()
 	c := form(t, paper.HARD3(paper.Options{}), 1, grid5000(t))
+	c.Wait(settle / 2)
 	for _, want := range gridRequests {
 		r := c.Ask(0, overlay.Ask{Mode: overlay.Reserve, Request: query.MustParse(want.text)})
 		if !errors.Is(r.Err, want.err) {
@@ -79,6 +80,7 @@ func BenchmarkGrid5000(b *testing.B) {
 			const requesters = 32
 			for b.Loop() {
 				c := form(b, s, 1, hosts)
+				c.Wait(settle / 2)
 				for i, want := range gridRequests {
 					frames := 0
 					for node := range requesters {

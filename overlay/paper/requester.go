@@ -3,6 +3,7 @@ package paper
 // This file is the resource requester, RR.
 
 import (
+	"math/bits"
 	"slices"
 	"time"
 
@@ -15,9 +16,6 @@ const (
 	// longer each time, so that the last attempt finds a dead node marked as silent.
 	patience    = 1200 * time.Millisecond
 	maxAttempts = 3
-
-	// stillFor is long enough for a change of the rosters to reach every node.
-	stillFor = 3 * time.Second
 
 	// auditTTL is more levels than the overlay has.
 	auditTTL = 64
@@ -177,11 +175,21 @@ func (a *agent) onAudit(w *walk) {
 func (a *agent) onAuditReply(w *walk) {
 	switch s := a.search(w.sq.ID()); {
 	case s == nil || !s.auditing:
-	case time.Duration(w.Still) >= stillFor+a.env.Now().Mono-s.began:
+	case time.Duration(w.Still) >= a.spreadTime()+a.env.Now().Mono-s.began:
 		a.finish(s, overlay.Covered)
 	default:
 		a.sweep(s)
 	}
+}
+
+// spreadTime is long enough for a change of the rosters to reach every node. Each level
+// may hold it back for a second, and a level divides its members by four or more as a rule.
+func (a *agent) spreadTime() time.Duration {
+	members := 1
+	for r := range a.env.Regions(overlay.Prefix{}) {
+		members += r.Size
+	}
+	return time.Duration(3+bits.Len(uint(members))) * time.Second / 2
 }
 
 // sweep has the overlay make sure of a search that ran while the rosters changed.

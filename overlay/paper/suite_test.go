@@ -16,7 +16,7 @@ func TestContract(t *testing.T) {
 		s := strategy(paper.Options{Preference: paper.Preference(i % 2)})
 		t.Run(s.Name(), func(t *testing.T) {
 			t.Parallel()
-			strategytest.Run(t, s, strategytest.Options{Complete: true, Seed: uint64(i), Systems: 15})
+			strategytest.Run(t, s, strategytest.Options{Complete: true, Settle: settle, Seed: uint64(i), Systems: 15})
 		})
 	}
 }

@@ -183,8 +183,11 @@ func checkNewcomer(t *trial) error {
 	if err := t.form(t.Seed, fleet(fleetSize)); err != nil {
 		return err
 	}
-	wanted := []string{"1 gpu(model has Wren)", "1 core(model = Dogwood)"}
-	for i, h := range []codec.Host{server("new-1", "Birch", 3, gpus("Wren")), server("new-2", "Dogwood", 2)} {
+	// Two join cells that exist, and one is unlike any host so far.
+	hosts := []codec.Host{server("new-1", "Birch", 3, gpus("Wren")), server("new-2", "Dogwood", 2), server("new-3", "Alder", 2)}
+	hosts[2].Attributes[codec.KeyISA] = codec.Text("riscv64")
+	wanted := []string{"1 gpu(model has Wren)", "1 core(model = Dogwood)", "1 core(isa = riscv64)"}
+	for i, h := range hosts {
 		member := Member{h.Name, &h}
 		if err := errors.Join(t.stock(member), t.add(member), t.findsNews(wanted[i])); err != nil {
 			return err
