@@ -87,8 +87,13 @@ func (m *Machine) offerPart(sq SubQuery, portions int64) *wire.Offer {
 	}
 	a := askerOf(sq.msg)
 	_, most := sq.Want()
-	have := m.count(sq, min(most, Everything/MaxSpare)*MaxSpare)
+	have := m.count(sq, min(most, Everything))
 	portions = max(0, min(portions, have))
+	var surplus int64
+	if have == most {
+		likely, _ := sq.Estimate(m.summary, m.supply())
+		surplus = max(0, likely-have)
+	}
 	step := "offer"
 	if hold := min(portions, sq.msg.Hold); hold > 0 {
 		m.holdPart(a, sq.SubQuery, int(sq.msg.Part), hold)
@@ -99,7 +104,7 @@ func (m *Machine) offerPart(sq SubQuery, portions int64) *wire.Offer {
 	s.end()
 
 	o := m.offer(a, uses)
-	o.Portions, o.Spare = portions, have-portions
+	o.Portions, o.Spare, o.Surplus = portions, have-portions, surplus
 	if receipt, ok := m.ledger.Repeat(a.Lease, sq.msg.Piece); ok {
 		// The request was settled here, and its origin has not heard.
 		m.acknowledge(receipt, sq.in, nil, func(in scope, f *wire.Frame) { m.send(route{addr: sq.Origin().Addr}, in, f) })

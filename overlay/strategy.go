@@ -111,11 +111,9 @@ func (o Offer) Owner() Peer { return peerOf(o.msg.GetOwner()) }
 // Portions returns how many of the portions that it was asked for the owner has.
 func (o Offer) Portions() int64 { return o.msg.GetPortions() }
 
-// Spare returns how many more it has, counting up to MaxSpare times as many.
-func (o Offer) Spare() int64 { return o.msg.GetSpare() }
-
-// MaxSpare bounds how far an owner counts beyond what the whole request needs.
-const MaxSpare = 16
+// Spare returns how many more it has. Beyond what the whole request needs, that is an
+// estimate.
+func (o Offer) Spare() int64 { return o.msg.GetSpare() + o.msg.GetSurplus() }
 
 // A Message is what one agent sends another. Every field may be left out.
 type Message struct {

@@ -222,6 +222,9 @@ func (m *Map) answered(p *uplink, c *wire.Chart, mirror *Row) {
 	if c.Acked > m.acked && c.Acked <= m.epoch {
 		m.acked, m.changed = c.Acked, true
 	}
+	if m.acked < m.epoch && m.founded {
+		p.next = min(p.next, m.now+retryGap) // in case the acknowledgement is lost
+	}
 	p.lists = c.Digest != 0 && c.Digest != m.digest(p.depth, nil)
 	if len(c.Lacks) > 0 {
 		for depth, s := range m.slots {

@@ -49,6 +49,7 @@ type Map struct {
 	parent   *uplink // nil at the root
 	meetings []*meeting
 	legacies []*Row
+	stranded bool // its way in led to a row of which nobody answers
 	met      notes
 	suspects notes
 	struck   notes // removed from rows too large to list them

@@ -91,9 +91,12 @@ func (m *Map) sendMeet(to Contact, keyed bool) {
 	}
 	r.Own, r.Addr = own.bytes, m.self.Addr
 	r.Have, r.Lists = m.hashes(depth), true
-	r.Passing = m.acked == 0 && (len(m.levels) == 0 || m.heir(to.Key))
+	r.Passing = m.passing() && (len(m.levels) == 0 || m.heir(to.Key))
 	m.cfg.Send(to.Addr, &wire.Frame{Body: &wire.Frame_Report{Report: r}})
 }
+
+// passing reports whether this member is still on its way in, and nothing has gone wrong.
+func (m *Map) passing() bool { return m.acked == 0 && !m.stranded }
 
 // heir reports whether this member is absorbing a row of which a key is the head.
 func (m *Map) heir(k Key) bool {
@@ -203,10 +206,8 @@ func (m *Map) absorb() {
 			}
 			return false
 		}
-		// A restarted head is shown its own old row by everyone that it meets.
-		own := r.Size == 1 && r.Key == m.self.Key
-		if m.scatter(r, live); !live && !own && m.acked == 0 {
-			m.met = nil // those met on the way may have kept their rows back
+		if m.scatter(r, live); !live && m.passing() {
+			m.met, m.stranded = nil, true // those met on the way may have kept their rows back
 		}
 		return true
 	})

@@ -347,6 +347,7 @@ type Offer struct {
 	Blockers      []*Blocker             `protobuf:"bytes,8,rep,name=blockers,proto3" json:"blockers,omitempty"`
 	Portions      int64                  `protobuf:"varint,9,opt,name=portions,proto3" json:"portions,omitempty"` // of the sub-query that was asked: how many are offered
 	Spare         int64                  `protobuf:"varint,10,opt,name=spare,proto3" json:"spare,omitempty"`      // and how many more there are
+	Surplus       int64                  `protobuf:"varint,12,opt,name=surplus,proto3" json:"surplus,omitempty"`  // and about how many beyond what the whole request needs
 	Refused       bool                   `protobuf:"varint,11,opt,name=refused,proto3" json:"refused,omitempty"`  // the hold or grant that this answers could not be made
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -448,6 +449,13 @@ func (x *Offer) GetPortions() int64 {
 func (x *Offer) GetSpare() int64 {
 	if x != nil {
 		return x.Spare
+	}
+	return 0
+}
+
+func (x *Offer) GetSurplus() int64 {
+	if x != nil {
+		return x.Surplus
 	}
 	return 0
 }
@@ -1327,7 +1335,7 @@ const file_lease_proto_rawDesc = "" +
 	"\x06amount\x18\x03 \x01(\x03R\x06amount\x12\x12\n" +
 	"\x04item\x18\x04 \x01(\rR\x04item\x12\x12\n" +
 	"\x04copy\x18\x05 \x03(\rR\x04copy\x12\x16\n" +
-	"\x06device\x18\x06 \x01(\tR\x06device\"\xb9\x02\n" +
+	"\x06device\x18\x06 \x01(\tR\x06device\"\xd3\x02\n" +
 	"\x05Offer\x12#\n" +
 	"\x05owner\x18\x01 \x01(\v2\r.hard.v1.PeerR\x05owner\x12\x14\n" +
 	"\x05query\x18\x02 \x01(\x06R\x05query\x12'\n" +
@@ -1340,6 +1348,7 @@ const file_lease_proto_rawDesc = "" +
 	"\bportions\x18\t \x01(\x03R\bportions\x12\x14\n" +
 	"\x05spare\x18\n" +
 	" \x01(\x03R\x05spare\x12\x18\n" +
+	"\asurplus\x18\f \x01(\x03R\asurplus\x12\x18\n" +
 	"\arefused\x18\v \x01(\bR\arefused\",\n" +
 	"\x06Ticket\x12\x12\n" +
 	"\x04boot\x18\x01 \x01(\x06R\x04boot\x12\x0e\n" +

@@ -219,6 +219,11 @@ func (m *Offer) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Surplus != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Surplus))
+		i--
+		dAtA[i] = 0x60
+	}
 	if m.Refused {
 		i--
 		if m.Refused {
@@ -1255,6 +1260,9 @@ func (m *Offer) SizeVT() (n int) {
 	}
 	if m.Refused {
 		n += 2
+	}
+	if m.Surplus != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Surplus))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2457,6 +2465,25 @@ func (m *Offer) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Refused = bool(v != 0)
+		case 12:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Surplus", wireType)
+			}
+			m.Surplus = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Surplus |= int64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

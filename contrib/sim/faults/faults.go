@@ -1,0 +1,136 @@
+// Package faults tries to break a cluster's promises. Each seed draws a cluster, a mix
+// of faults and a busy workload, and runs them in virtual time while checkers outside the
+// nodes watch. A last phase heals only a part of the cluster, which must then serve.
+package faults
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/gohard/go-hard/contrib/sim"
+	"github.com/gohard/go-hard/overlay"
+	"github.com/gohard/go-hard/overlay/guided"
+)
+
+// The promises that only this package checks.
+const (
+	Durable sim.Promise = "P3 durable" // what was acknowledged outlives its owner's crash
+	Heals   sim.Promise = "P7 heals"   // a part that is healed settles, and grants all that it has
+)
+
+const (
+	maxTerm   = 12 * time.Second
+	stormTime = 45 * time.Second
+	// calmTime is enough for every lease, booking, wait and quarantine of the storm to end.
+	calmTime = 3*maxTerm + 15*time.Second
+)
+
+// Options adjusts a run. The zero Options works.
+type Options struct {
+	// Strategy is guided if nil. Only guided promises to find whatever fits, so no other
+	// is held to Heals.
+	Strategy overlay.Strategy
+
+	// Log, if set, is told of every fault and call.
+	Log func(at time.Duration, text string)
+}
+
+// A Result is what one seed did. It is the same for the same seed and strategy.
+type Result struct {
+	Scenario string `json:"scenario"`
+	Strategy string `json:"strategy"`
+	Seed     uint64 `json:"seed"`
+	Hosts    int    `json:"hosts"`
+
+	Loss    float64       `json:"loss"`
+	Faults  map[Fault]int `json:"faults"`
+	Queries int           `json:"queries"`
+	Granted int           `json:"granted"`
+
+	Violations int             `json:"violations"`
+	Digest     string          `json:"digest"`
+	Broken     []sim.Violation `json:"-"` // the first of the violations
+}
+
+// Repeat returns the command that runs the seed again.
+func (r *Result) Repeat() string {
+	return fmt.Sprintf("hard sim faults --strategy %s --seed %d", r.Strategy, r.Seed)
+}
+
+// A run is one seed's world, and what the script knows of it.
+type run struct {
+	Options
+	*Result
+	rand    *rand.Rand
+	world   *sim.World
+	checker *sim.Checker
+	net     *network
+
+	members  []*member
+	storming bool
+	leases   []*lease
+}
+
+// Run runs one seed. A broken promise is in the Result, and is not an error.
+func Run(ctx context.Context, seed uint64, o Options) (*Result, error) {
+	if o.Strategy == nil {
+		o.Strategy = guided.New()
+	}
+	r := &run{Options: o, rand: sim.Rand(seed, "faults"), net: newNetwork(seed)}
+	r.Result = &Result{Scenario: "faults", Strategy: o.Strategy.Name(), Seed: seed, Faults: map[Fault]int{}}
+	var err error
+	if r.world, err = sim.NewWorld(sim.Config{Seed: seed, Network: r.net, CacheBytes: 4 << 20}); err != nil {
+		return nil, err
+	}
+	defer r.world.Close()
+	r.checker = sim.NewChecker(r.world)
+	r.world.Observe(sim.Observer{Lease: r.onLease, Notice: r.onNotice})
+	for _, phase := range []func(context.Context) error{r.form, r.storm, r.heal} {
+		if err := phase(ctx); err != nil {
+			return nil, err
+		}
+	}
+	r.Broken, r.Violations = r.checker.Violations()
+	r.Digest = r.world.Digest()
+	return r.Result, nil
+}
+
+func (r *run) logf(format string, args ...any) {
+	if r.Log != nil {
+		r.Log(r.world.Now(), fmt.Sprintf(format, args...))
+	}
+}
+
+func (r *run) onNotice(n *sim.Node, what overlay.Notice) { r.logf("%s: %s", n.Name(), what.Text) }
+
+// between returns a random duration.
+func (r *run) between(least, most time.Duration) time.Duration {
+	return least + time.Duration(r.rand.Int64N(int64(most-least)+1))
+}
+
+func (r *run) chance(p float64) bool { return r.rand.Float64() < p }
+
+// pick returns a random element that meets a test, or the zero value.
+func pick[T any](r *run, all []T, test func(T) bool) (chosen T) {
+	seen := 0
+	for _, x := range all {
+		if test(x) {
+			if seen++; r.rand.IntN(seen) == 0 {
+				chosen = x
+			}
+		}
+	}
+	return chosen
+}
+
+// often does something at random times, about so far apart, until the storm ends.
+func (r *run) often(mean time.Duration, do func()) {
+	r.world.After(time.Duration(r.rand.ExpFloat64()*float64(mean)), func() {
+		if r.storming {
+			do()
+			r.often(mean, do)
+		}
+	})
+}

@@ -1,0 +1,49 @@
+package faults_test
+
+import (
+	"fmt"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/gohard/go-hard/contrib/sim/faults"
+)
+
+// HARD_SEEDS, as FIRST-LAST, chooses the seeds. With one seed, -v shows all that happens.
+func TestPromisesHoldUnderFaults(t *testing.T) {
+	first, last := uint64(1), uint64(100)
+	if n, _ := fmt.Sscanf(os.Getenv("HARD_SEEDS"), "%d-%d", &first, &last); n == 1 {
+		last = first
+	}
+	var options faults.Options
+	if first == last {
+		options.Log = func(at time.Duration, text string) { t.Log(at, text) }
+	}
+	struck, granted := map[faults.Fault]int{}, 0
+	for seed := first; seed <= last; seed++ {
+		r, err := faults.Run(t.Context(), seed, options)
+		if err != nil {
+			t.Fatalf("seed %d: %v", seed, err)
+		}
+		if r.Violations > 0 {
+			t.Errorf("%s: %v", r.Repeat(), r.Broken[0])
+		}
+		for fault, count := range r.Faults {
+			struck[fault] += count
+		}
+		granted += r.Granted
+	}
+	if last-first >= 50 && (len(struck) != 11 || granted < 500) {
+		t.Errorf("too little happened: %d grants under %v", granted, struck)
+	}
+}
+
+func TestASeedRepeats(t *testing.T) {
+	for seed := range uint64(5) {
+		a, errA := faults.Run(t.Context(), seed, faults.Options{})
+		b, errB := faults.Run(t.Context(), seed, faults.Options{})
+		if errA != nil || errB != nil || a.Digest != b.Digest {
+			t.Errorf("seed %d: %+v, %v; then %+v, %v", seed, a, errA, b, errB)
+		}
+	}
+}

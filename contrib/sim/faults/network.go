@@ -1,0 +1,64 @@
+package faults
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/gohard/go-hard/contrib/sim"
+)
+
+const linkLatency = 200 * time.Microsecond
+
+// A network loses, repeats, delays and cuts.
+type network struct {
+	rand *rand.Rand
+
+	loss, repeats float64
+	jitter        time.Duration
+	stragglers    float64 // the share of frames that are delayed by seconds
+	cuts          map[[2]int]int
+}
+
+func newNetwork(seed uint64) *network {
+	return &network{rand: sim.Rand(seed, "faulty network"), cuts: map[[2]int]int{}}
+}
+
+// misbehave draws how badly the network treats frames. Each way is off half the time, so
+// that no one fault hides the others.
+func (n *network) misbehave() {
+	some := func(most float64) float64 { return float64(n.rand.IntN(2)) * n.rand.Float64() * most }
+	n.loss, n.repeats, n.stragglers = some(0.3), some(0.2), some(0.02)
+	n.jitter = time.Duration(some(float64(40 * time.Millisecond)))
+}
+
+func (n *network) behave() { *n = network{rand: n.rand, cuts: map[[2]int]int{}} }
+
+func (n *network) Distance(int, int) time.Duration { return linkLatency }
+
+func (n *network) Carry(p sim.Packet, delays []time.Duration) []time.Duration {
+	if n.cuts[[2]int{p.From, p.To}] > 0 || n.rand.Float64() < n.loss {
+		return delays
+	}
+	for again := true; again; again = n.rand.Float64() < n.repeats {
+		delay := linkLatency + time.Duration(n.rand.Int64N(int64(n.jitter)+1))
+		if n.rand.Float64() < n.stragglers {
+			delay += time.Duration(n.rand.Int64N(int64(8 * time.Second)))
+		}
+		delays = append(delays, delay)
+	}
+	return delays
+}
+
+// cut drops the frames from some nodes to others, and returns what undoes that.
+func (n *network) cut(from, to []int) (mend func()) {
+	cuts := n.cuts
+	change := func(by int) {
+		for _, a := range from {
+			for _, b := range to {
+				cuts[[2]int{a, b}] += by
+			}
+		}
+	}
+	change(1)
+	return func() { change(-1) }
+}

@@ -1,0 +1,218 @@
+package faults
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gohard/go-hard/contrib/sim"
+	"github.com/gohard/go-hard/overlay"
+	"github.com/gohard/go-hard/query"
+)
+
+var requests = func() (all []query.Request) {
+	for _, text := range []string{
+		"1 core", "1 gpu", "3 gpu", "0.4 gpu", "2.5 core", "7 core", "1..6 core(clock >= 3GHz)", "3GiB memory",
+		"2 core + 1 gpu + 2GiB memory", "2 core same die", "2 x [1 core + 1 gpu] spread host", "2 x [all core] same rack",
+		"2 x [1 core] spread rack prefer nearest", "3 core + 2 core(clock < 3GHz)", "4 gpu + 1 core", "1 fpga",
+		"2 x [1 core] spread host within 50ms",
+	} {
+		all = append(all, query.MustParse(text))
+	}
+	return all
+}()
+
+// A lease is one that some caller has been given.
+type lease struct {
+	id      overlay.LeaseID
+	latest  *overlay.Lease
+	holders map[*sim.Node]overlay.Lease // what each was last told
+	began   time.Duration
+	letGo   bool // somebody has released or shrunk it, so an owner may rightly disown it
+}
+
+func (r *run) leaseOf(id overlay.LeaseID) *lease {
+	at := slices.IndexFunc(r.leases, func(l *lease) bool { return l.id == id })
+	if at < 0 {
+		at, r.leases = len(r.leases), append(r.leases, &lease{id: id, holders: map[*sim.Node]overlay.Lease{}, began: r.world.Now()})
+	}
+	return r.leases[at]
+}
+
+// onLease checks that no owner disowns a lease while its acknowledgement stands.
+func (r *run) onLease(n *sim.Node, state overlay.Lease) {
+	l := r.leaseOf(state.ID)
+	before := l.holders[n]
+	if l.holders[n] = state; state.Err == nil {
+		l.latest = &state
+		return
+	}
+	r.logf("%s: lease %v: %v", n.Name(), state.ID, state.Err)
+	forgetful := func(m *member) bool { return m.lostStore > 0 && strings.Contains(state.Err.Error(), m.Name()+" says") }
+	if errors.Is(state.Err, overlay.ErrLost) && n.Now().Mono < before.Deadline && !l.letGo && !slices.ContainsFunc(r.members, forgetful) {
+		r.checker.Report(Durable, n, fmt.Sprintf("lease %v had %v left, but %v", state.ID, before.Deadline-n.Now().Mono, state.Err))
+	}
+}
+
+// work does one thing that a user might.
+func (r *run) work() {
+	m := pick(r, r.members, (*member).running)
+	if m == nil {
+		return
+	}
+	l := pick(r, r.leases, func(l *lease) bool { return l.latest != nil && r.world.Now()-l.began < 15*time.Second })
+	switch roll := r.rand.IntN(20); {
+	case roll < 10 || l == nil:
+		r.ask(m)
+	case roll < 15:
+		r.release(m, l)
+	case roll < 16:
+		r.reshape(l)
+	case roll < 19:
+		r.share(m, l)
+	default:
+		r.drain(m)
+	}
+}
+
+func (r *run) randomAsk(m *member) overlay.Ask {
+	a := overlay.Ask{
+		Mode: overlay.Reserve, Request: requests[r.rand.IntN(len(requests))], Priority: r.rand.IntN(2),
+		Term: r.between(500*time.Millisecond, maxTerm), Timeout: r.between(time.Second, 5*time.Second), Detached: r.chance(0.1),
+	}
+	switch r.rand.IntN(10) {
+	case 0:
+		a.Mode = overlay.Find
+	case 1:
+		a.Mode = overlay.Discover
+	case 2, 3:
+		a.Wait = r.between(0, 10*time.Second)
+	case 4:
+		a.Start = m.Now().Wall + int64(r.between(0, 10*time.Second))
+	}
+	return a
+}
+
+func (r *run) ask(m *member) { r.send(m, r.randomAsk(m)) }
+
+func (r *run) send(m *member, a overlay.Ask) {
+	r.Queries++
+	asked := r.world.Now()
+	var done func(overlay.Result)
+	done = func(res overlay.Result) {
+		r.logf("%s: %v %q (%v): %s", m.Name(), a.Mode, a.Request, res.Call, outcome(res))
+		switch {
+		case res.Lease != nil:
+			r.Granted++
+			r.leaseOf(res.Lease.ID).latest = res.Lease
+			r.checkDrains(m, asked, res.Answer.Resources)
+			r.later(func() { r.release(m, r.leaseOf(res.Lease.ID)) })
+		case res.Err == nil && a.Mode == overlay.Discover && r.chance(0.7):
+			r.world.After(r.between(0, 6*time.Second), func() { m.Accept(res.Call, done) })
+		case res.Err == nil && a.Mode == overlay.Discover:
+			m.Cancel(res.Call)
+		}
+	}
+	call := m.Ask(a, done)
+	if r.chance(0.05) {
+		r.world.After(r.between(0, 50*time.Millisecond), func() { m.Cancel(call) })
+	}
+}
+
+func outcome(res overlay.Result) string {
+	if res.Err != nil {
+		return res.Err.Error()
+	}
+	var ids []string
+	if res.Lease != nil {
+		ids = append(ids, "lease "+res.Lease.ID.String())
+	}
+	for _, resource := range res.Answer.Resources {
+		ids = append(ids, resource.ID)
+	}
+	return strings.Join(ids, " ")
+}
+
+func (r *run) release(m *member, l *lease) {
+	r.logf("%s: releasing %v", m.Name(), l.id)
+	l.letGo = true
+	m.Release(l.latest, func(overlay.Result) {})
+}
+
+// holder returns a running node that holds a lease, or nil.
+func (r *run) holder(l *lease) *member {
+	return pick(r, r.members, func(m *member) bool {
+		state, ok := l.holders[m.Node]
+		return ok && state.Err == nil && m.running()
+	})
+}
+
+func (r *run) reshape(l *lease) {
+	m := r.holder(l)
+	if m == nil {
+		return
+	}
+	if resources := l.holders[m.Node].Resources; len(resources) > 1 && r.chance(0.5) {
+		id := resources[r.rand.IntN(len(resources))].ID
+		r.logf("%s: shrinking %v by %s", m.Name(), l.id, id)
+		l.letGo = true
+		m.Call(func(machine *overlay.Machine, now overlay.Time) overlay.Call {
+			return machine.Shrink(now, l.id, []string{id})
+		}, func(overlay.Result) {})
+		return
+	}
+	r.send(m, overlay.Ask{Mode: overlay.Reserve, Request: requests[r.rand.IntN(len(requests))], Grow: l.id})
+}
+
+// share has a node adopt or renew a lease, or a holder detach it.
+func (r *run) share(m *member, l *lease) {
+	handle, how := l.latest.Handle(), r.rand.IntN(4)
+	if how == 0 {
+		if m = r.holder(l); m == nil {
+			return
+		}
+	}
+	r.logf("%s: %s %v", m.Name(), []string{"detaching", "renewing", "adopting", "adopting"}[how], l.id)
+	m.Call(func(machine *overlay.Machine, now overlay.Time) overlay.Call {
+		switch how {
+		case 0:
+			return machine.Detach(now, l.latest)
+		case 1:
+			return machine.Renew(now, handle, r.between(overlay.MinTerm, 2*maxTerm))
+		}
+		return machine.Adopt(now, handle)
+	}, func(overlay.Result) {})
+}
+
+// drain has a member drain or undrain itself.
+func (r *run) drain(m *member) {
+	if m.client {
+		return
+	}
+	m.drains++
+	order, draining := m.drains, m.drainedAt == 0 && r.chance(0.3)
+	m.drainedAt = 0
+	m.Call(func(machine *overlay.Machine, now overlay.Time) overlay.Call {
+		if draining {
+			return machine.Drain(now, "", "for a test")
+		}
+		return machine.Undrain(now, "", false)
+	}, func(res overlay.Result) {
+		if res.Err == nil && draining && order == m.drains {
+			m.drainedAt = r.world.Now()
+		}
+	})
+}
+
+// checkDrains checks that nothing was granted on a host whose drain had been
+// acknowledged before it was asked for.
+func (r *run) checkDrains(asker *member, asked time.Duration, resources []overlay.Resource) {
+	for _, m := range r.members {
+		on := func(res overlay.Resource) bool { return res.Owner == m.Name() }
+		if m.drainedAt > 0 && m.drainedAt < asked && slices.ContainsFunc(resources, on) {
+			r.checker.Report(Durable, asker.Node, m.Name()+" granted a lease while it was drained")
+		}
+	}
+}
