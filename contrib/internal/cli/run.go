@@ -1,0 +1,255 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/internal/launch"
+	"github.com/gohard/go-hard/contrib/internal/report"
+	"github.com/gohard/go-hard/hard"
+)
+
+const (
+	// runTerm is short because the lease is renewed, and is how long a crash ties up the host.
+	runTerm = 30 * time.Second
+	// validityCheck is how soon a lease that ran out while the machine slept is noticed.
+	validityCheck = 250 * time.Millisecond
+)
+
+// A run is one use of the command run.
+type run struct {
+	*app
+	reserveFlags
+	anywhere bool
+
+	request request
+	command launch.Command
+}
+
+func runCommand(a *app) *cobra.Command {
+	r := &run{app: a}
+	cmd := &cobra.Command{
+		Use:   "run REQUEST -- COMMAND...",
+		Short: "Run a command on leased resources",
+		Long: `Lease resources of this host, run a command on them, and release them when it ends.
+
+The command is pinned to its cores, and CUDA and ROCm show it only its GPUs. That is not a
+sandbox: memory is not limited, and a command can undo both. If the lease is lost, or this
+process is killed, the command and its descendants are ended. Once the command has started,
+the exit code is its own.`,
+		Example: `  hard run '4 core' -- make -j4
+  hard run '1 gpu + 8 core + 32GiB memory' --wait 1h -- python train.py
+  hard run '64 core' --anywhere -- sh -c 'mpirun -n $HARD_RANKS --hostfile $HARD_HOSTFILE ./solver'`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if dash := cmd.ArgsLenAtDash(); dash < 1 || dash == len(args) {
+				return errors.New("run needs a request, then --, then a command, as in: hard run '4 core' -- make -j4")
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return r.start(cmd.Context(), args[:cmd.ArgsLenAtDash()], args[cmd.ArgsLenAtDash():])
+		},
+	}
+	r.add(cmd, runTerm)
+	cmd.Flags().Lookup("at").Usage = "book from a future time, such as 18:30 or +2h, and start then; --ttl is the length of the booking"
+	cmd.Flags().BoolVar(&r.anywhere, "anywhere", false, "lease across the cluster, and run the command here, unpinned, with $HARD_HOSTFILE and $HARD_RANKFILE set")
+	return cmd
+}
+
+func (r *run) start(ctx context.Context, words, command []string) (err error) {
+	if r.request, err = readRequest(words...); err != nil {
+		return err
+	}
+	r.command.Args = command
+	if r.command.Path, err = exec.LookPath(command[0]); err != nil && !errors.Is(err, exec.ErrDot) {
+		return usagef("cannot run %q: %w", command[0], cmp.Or(errors.Unwrap(err), err))
+	}
+	code, err := launch.Keep(ctx, launch.Program{Args: r.args, Stdin: r.stdin, Stdout: r.stdout, Stderr: r.stderr}, r.keep)
+	if err != nil {
+		return err
+	}
+	return exitError(code)
+}
+
+// keep gets the lease, and holds it for as long as the command runs.
+func (r *run) keep(ctx context.Context, keeper *launch.Keeper) (int, error) {
+	var node *hard.Node
+	var owner string
+	var options []hard.Option
+	var err error
+	if r.anywhere {
+		node, err = r.connect(ctx, &r.clientFlags)
+	} else {
+		node, owner, err = r.connectHere(ctx, &r.clientFlags)
+		options = append(options, hard.Local())
+	}
+	if err != nil {
+		return 0, err
+	}
+	defer node.Close()
+	r.note = cmp.Or(r.note, filepath.Base(r.command.Args[0])) // its arguments may be secrets
+	lease, err := r.reserveFlags.reserve(ctx, node, r.request, options...)
+	if err != nil {
+		return 0, err
+	}
+	defer r.giveBack(ctx, lease)
+	if r.trace {
+		writeTrace(r.stderr, lease.Cost())
+	}
+	if got := lease.Resources()[0].Owner; !r.anywhere && got != owner {
+		return 0, fmt.Errorf("node %s stopped answering, and %s answered in its place", owner, got)
+	}
+	if err := r.awaitStart(ctx, lease); err != nil {
+		return 0, err
+	}
+	r.command.Env = launch.SetVariable(os.Environ(), "HARD_LEASE", string(lease.Handle()))
+	r.command.Env = launch.SetVariable(r.command.Env, "HARD_LEASE_ID", lease.ID().String())
+	if r.anywhere {
+		err = r.listHosts(lease.Resources())
+	} else {
+		err = r.confine(lease.Resources())
+	}
+	if err != nil {
+		return 0, err
+	}
+	return r.supervise(keeper, lease)
+}
+
+func (r *run) awaitStart(ctx context.Context, lease *hard.Lease) error {
+	if !lease.Start().IsZero() && !lease.Valid() {
+		r.notef("lease %v is booked; the command starts at %s", lease.ID(), lease.Start().Format(timeForPeople))
+	}
+	select {
+	case <-lease.Started():
+	case <-lease.Done():
+	case <-ctx.Done():
+	}
+	return cmp.Or(ctx.Err(), lease.Err())
+}
+
+// confine keeps the command to the cores and GPUs of its lease.
+func (r *run) confine(resources []hard.Resource) (err error) {
+	var cpus []int
+	numbered := true
+	for _, core := range resources {
+		if core.Kind == codec.Core {
+			cpus, numbered = append(cpus, core.CPUs...), numbered && len(core.CPUs) > 0
+		}
+	}
+	slices.Sort(cpus)
+	switch {
+	case !launch.CanPin && (len(cpus) > 0 || !numbered):
+		r.notef("the command is not pinned: that works on Linux, and not on %s", runtime.GOOS)
+	case !numbered:
+		r.notef("the command is not pinned: the description of %s has no CPU numbers", resources[0].Host)
+	default:
+		r.command.CPUs = slices.Compact(cpus)
+	}
+	r.command.Env = launch.SetVariable(r.command.Env, "HARD_CPUS", ranges(r.command.CPUs))
+	r.command.Env, err = launch.ShowGPUs(r.command.Env, resources, os.DirFS("/"))
+	return err
+}
+
+// listHosts writes the files for mpirun. One that the lease cannot fill is left unset, since
+// the command may have no use for it.
+func (r *run) listHosts(resources []hard.Resource) error {
+	dir, err := os.MkdirTemp("", "hard-run-")
+	if err != nil {
+		return err
+	}
+	r.atExit = append(r.atExit, func() { os.RemoveAll(dir) })
+	env := r.command.Env
+	for _, file := range []struct {
+		variable, name string
+		write          func(io.Writer, []hard.Resource) error
+	}{{"HARD_HOSTFILE", "hostfile", writeHostfile}, {"HARD_RANKFILE", "rankfile", writeRankfile}} {
+		var text bytes.Buffer
+		if err := file.write(&text, resources); err != nil {
+			r.notef("$%s is not set: %v", file.variable, err)
+			env = launch.WithoutVariable(env, file.variable)
+			continue
+		}
+		path := filepath.Join(dir, file.name)
+		if err := os.WriteFile(path, text.Bytes(), 0o600); err != nil {
+			return err
+		}
+		env = launch.SetVariable(env, file.variable, path)
+	}
+	ranks, _ := ranksOf(resources)
+	env = launch.SetVariable(env, "HARD_RANKS", strconv.Itoa(len(ranks)))
+	// Open MPI would give a host that is listed once a slot for each of its cores.
+	env = launch.SetVariable(env, "OMPI_MCA_orte_set_default_slots", "1")
+	if slices.ContainsFunc(ranks, func(core hard.Resource) bool { return len(core.CPUs) > 0 }) {
+		env = launch.SetVariable(env, "OMPI_MCA_rmaps_rank_file_physical", "1")
+	}
+	r.command.Env = env
+	return nil
+}
+
+// supervise runs the command. From here on, standard output is the command's.
+func (r *run) supervise(keeper *launch.Keeper, lease *hard.Lease) (int, error) {
+	if r.json {
+		granted := report.Lease(lease, r.ttl)
+		granted.Lease = "" // standard error goes to logs
+		_ = report.Write(r.stderr, granted)
+	}
+	lost, over := make(chan struct{}), make(chan struct{})
+	defer close(over)
+	go watchLease(lease, lost, over)
+	r.command.Stop = lost
+	code, err := keeper.Run(r.command)
+	if err != nil && code == 0 {
+		return 0, err
+	} else if err != nil {
+		r.complain(err)
+	}
+	select {
+	case <-lost:
+		r.notef("the command was ended: %v", cmp.Or(lease.Err(), hard.ErrLost))
+		return cmp.Or(code, exitFailure), nil // it may have answered SIGTERM with success
+	default:
+		return code, nil
+	}
+}
+
+func watchLease(lease *hard.Lease, lost chan<- struct{}, over <-chan struct{}) {
+	check := time.NewTicker(validityCheck)
+	defer check.Stop()
+	for lease.Valid() {
+		select {
+		case <-over:
+			return
+		case <-lease.Done():
+		case <-check.C:
+		}
+	}
+	close(lost)
+}
+
+// giveBack releases the lease. A failure leaves the exit code alone, since the lease runs
+// out anyway, and an owner that lost it is not waited for.
+func (r *run) giveBack(ctx context.Context, lease *hard.Lease) {
+	patience, held := r.timeout, lease.Err() == nil
+	if !held {
+		patience = min(patience, time.Second)
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
+	if err := lease.Release(ctx); err != nil && held {
+		r.notef("lease %v could not be released, and will run out its term: %s", lease.ID(), explain(err))
+	}
+}
