@@ -1,0 +1,123 @@
+package calls
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/hard"
+	"github.com/gohard/go-hard/query"
+)
+
+// A duration is text with a unit, since a bare number could be in any.
+type duration time.Duration
+
+func (d *duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	if err != nil || parsed < 0 {
+		return fmt.Errorf(`%.40q is not a length of time such as "500ms", "30s" or "2h"`, text)
+	}
+	*d = duration(parsed)
+	return nil
+}
+
+// An ask is a request and its options.
+type ask struct {
+	TTL      duration  `json:"ttl"`
+	Wait     duration  `json:"wait"`
+	Timeout  duration  `json:"timeout"`
+	Priority int32     `json:"priority"`
+	At       time.Time `json:"at"`
+	Local    bool      `json:"local"`
+	User     string    `json:"user"`
+	Note     string    `json:"note"`
+
+	request query.Request
+}
+
+func readAsk(request, options string) (a ask, err error) {
+	if err := decode("options", options, &a); err != nil {
+		return a, err
+	}
+	if strings.HasSuffix(strings.ToLower(request), ".des") {
+		a.request, _, err = query.LoadQuery(request)
+	} else {
+		a.request, err = query.Parse(request)
+	}
+	return a, err
+}
+
+func (a ask) options() []hard.Option {
+	options := []hard.Option{
+		hard.TTL(time.Duration(a.TTL)), hard.Wait(time.Duration(a.Wait)), hard.Timeout(time.Duration(a.Timeout)),
+		hard.Priority(int(a.Priority)), hard.At(a.At), hard.User(a.User), hard.Note(a.Note),
+	}
+	if a.Local {
+		options = append(options, hard.Local())
+	}
+	return options
+}
+
+// decode reads one JSON object into a struct, or nothing from blank text. A misspelt field is
+// an error, since passing over it would silently change what is leased.
+func decode[T ask | config](what, text string, into *T) error {
+	if len(text) > MaxText {
+		return invalidf("%s: longer than %d bytes", what, MaxText)
+	}
+	if text = strings.TrimSpace(strings.TrimPrefix(text, "\uFEFF")); text == "" {
+		return nil
+	}
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(into)
+	if err == nil {
+		if _, err = decoder.Token(); errors.Is(err, io.EOF) {
+			return nil
+		}
+		return invalidf("%s: there is more after the object", what)
+	}
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		if wrong.Field == "" {
+			return invalidf("%s: expected a JSON object", what)
+		}
+		return invalidf("%s: %q must be %s", what, wrong.Field, expected(wrong.Type))
+	}
+	if name, ok := strings.CutPrefix(err.Error(), "json: unknown field "); ok {
+		return invalidf("%s: there is no field %.60s; %s", what, name, suggest[T](strings.Trim(name, `"`)))
+	}
+	return invalidf("%s: %v", what, err)
+}
+
+func expected(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.Pointer, reflect.Int64:
+		return `text with a unit, such as "30s"`
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Int, reflect.Int32:
+		return "a whole number, of at most nine digits"
+	case reflect.Slice:
+		return "a list of text"
+	case reflect.Map:
+		return "an object whose values are text"
+	}
+	return "text"
+}
+
+func suggest[T any](name string) string {
+	var known []string
+	for field := range reflect.TypeFor[T]().Fields() {
+		if tag := field.Tag.Get("json"); tag != "" {
+			known = append(known, tag)
+		}
+	}
+	if nearest, ok := codec.Nearest(name, known); ok {
+		return fmt.Sprintf("did you mean %q?", nearest)
+	}
+	return "choose from " + strings.Join(known, ", ")
+}

@@ -1,0 +1,192 @@
+package calls
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/gohard/go-hard/adapters"
+	"github.com/gohard/go-hard/adapters/tcp"
+	"github.com/gohard/go-hard/adapters/tcp/certs"
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/internal/report"
+	"github.com/gohard/go-hard/contrib/peers"
+	"github.com/gohard/go-hard/contrib/probe"
+	"github.com/gohard/go-hard/contrib/probe/sysfs"
+	"github.com/gohard/go-hard/hard"
+	"github.com/gohard/go-hard/overlay"
+)
+
+type node struct {
+	*hard.Node
+	claim io.Closer // on the name of a host that a file describes
+}
+
+func (n *node) close() error { return errors.Join(n.Close(), n.claim.Close()) }
+
+type config struct {
+	Join      []string     `json:"join"`
+	Listen    string       `json:"listen"`
+	Advertise string       `json:"advertise"`
+	Data      string       `json:"data"`
+	System    string       `json:"system"`
+	Host      string       `json:"host"`
+	Name      string       `json:"name"`
+	Labels    codec.Labels `json:"labels"`
+	KeepCores int          `json:"keep_cores"`
+	TLS       string       `json:"tls"`
+	Insecure  bool         `json:"insecure"`
+	Cluster   string       `json:"cluster"`
+	MaxTerm   duration     `json:"max_term"`
+	Timeout   duration     `json:"timeout"`
+}
+
+// Open is hard_open.
+func (l *Library) Open(text string) (Handle, Reply, error) {
+	c := config{Timeout: duration(overlay.DefaultTimeout)}
+	if err := decode("config", text, &c); err != nil {
+		return 0, nil, err
+	}
+	n, err := c.open()
+	if err != nil {
+		return 0, nil, err
+	}
+	if c.Timeout > 0 {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Duration(c.Timeout))
+		defer cancel()
+		if err := n.WaitJoined(ctx); err != nil {
+			return 0, nil, errors.Join(err, n.close())
+		}
+	}
+	return l.addNode(n), func() any {
+		return struct {
+			report.Failure
+			Name string `json:"name"`
+			Addr string `json:"addr"`
+		}{report.Failure{Status: report.Statuses[report.Done]}, n.Name(), n.Addr()}
+	}, nil
+}
+
+func (c *config) open() (*node, error) {
+	cfg := hard.Config{Name: c.Name, Dir: c.Data, Cluster: c.Cluster, MaxTerm: time.Duration(c.MaxTerm)}
+	named, err := c.offer(&cfg)
+	if err != nil {
+		return nil, err
+	}
+	n := new(node)
+	if n.claim, err = probe.Lock(named); err != nil {
+		return nil, err
+	}
+	if err = c.connect(&cfg); err == nil {
+		n.Node, err = hard.Open(cfg)
+	}
+	if err != nil {
+		return nil, errors.Join(err, n.claim.Close())
+	}
+	return n, nil
+}
+
+// offer sets what the node offers. For a host from a file it returns the bare name to claim,
+// as hard serve does; a probed host is claimed by its probe.
+func (c *config) offer(cfg *hard.Config) (named codec.Inventory, err error) {
+	switch {
+	case len(c.Join) > 0 && c.Listen == "":
+		if c.System != "" || c.Host != "" || c.Labels != nil || c.KeepCores != 0 {
+			return named, invalidf(`config: a node that offers a host to a cluster needs "listen"`)
+		}
+		return named, nil
+	case c.System == "":
+		cfg.Probe = &sysfs.Prober{Name: c.Host, Adjust: c.adjust}
+		return named, nil
+	}
+	inv, err := probe.Load(c.System)
+	if err != nil {
+		return named, err
+	}
+	if c.Host != "" || len(inv.Hosts) != 1 {
+		one, ok := inv.Host(cmp.Or(c.Host, c.Name))
+		if !ok {
+			return named, invalidf(`config: %s has no host %q; say which of its %d to offer with "host"`, c.System, cmp.Or(c.Host, c.Name), len(inv.Hosts))
+		}
+		inv = one
+	}
+	cfg.Inventory, err = c.adjust(inv)
+	return codec.Inventory{Hosts: []codec.Host{{Name: inv.Hosts[0].Name}}}, err
+}
+
+func (c *config) adjust(inv codec.Inventory) (_ codec.Inventory, err error) {
+	if c.KeepCores != 0 {
+		inv, err = probe.KeepBack(inv, probe.Keep{Cores: c.KeepCores})
+	}
+	if err == nil {
+		inv, err = probe.Label(inv, c.Labels).Normalize()
+	}
+	if err != nil {
+		return inv, invalidf("config: %v", err)
+	}
+	return inv, nil
+}
+
+func (c *config) connect(cfg *hard.Config) (err error) {
+	network := tcp.Config{Advertise: c.Advertise, Insecure: c.Insecure}
+	if c.TLS != "" {
+		if network.TLS, err = certs.Load(c.TLS); err != nil {
+			return invalidf(`config: "tls" needs a folder that 'hard tls' made for one role: %v`, err)
+		}
+		cfg.Cluster = cmp.Or(cfg.Cluster, network.TLS.Identity().Cluster)
+	}
+	if len(c.Join) > 0 {
+		if cfg.Peers, err = peers.Parse(c.Join...); err != nil {
+			return invalidf(`config: "join": %v`, err)
+		}
+	}
+	var transport adapters.Transport
+	if c.Listen != "" {
+		transport, err = tcp.Listen(c.Listen, network)
+	} else if len(c.Join) > 0 {
+		transport, err = tcp.Dial(network)
+	}
+	if errors.Is(err, tcp.ErrInsecure) {
+		return invalidf("config: %v", err)
+	} else if err == nil {
+		cfg.Transport = transport
+	}
+	return err
+}
+
+// Leave is hard_leave.
+func (l *Library) Leave(h Handle) error {
+	n, err := l.node(h)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), overlay.DefaultTimeout)
+	defer cancel()
+	return n.Leave(ctx)
+}
+
+// Close is hard_close.
+func (l *Library) Close(h Handle) error {
+	n, err := find(l, &l.nodes, "node", h, true)
+	if err != nil {
+		return err
+	}
+	defer l.freeLeasesOf(h)
+	return n.close()
+}
+
+// Find is hard_find.
+func (l *Library) Find(h Handle, request, options string) (Reply, error) {
+	n, err := l.node(h)
+	if err != nil {
+		return nil, err
+	}
+	a, err := readAsk(request, options)
+	if err != nil {
+		return nil, err
+	}
+	found, err := n.Find(context.Background(), a.request, a.options()...)
+	return func() any { return report.Found(found, report.Cluster) }, err
+}
