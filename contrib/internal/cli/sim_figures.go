@@ -70,19 +70,24 @@ func hit(o sim.Outcome) float64 {
 func syncFigures(results []*sim.Result) []report.Section {
 	var rounds [2]panels
 	var overall panels
+	table := &report.Table{Headings: []string{"run", "cores", "seed", "messages, by round", "latency in ms, by round"}}
 	for _, r := range results {
+		row := []string{r.Strategy + ", " + r.Variant, fmt.Sprint(r.Cores), fmt.Sprint(r.Seed), "", ""}
+		table.Rows = append(table.Rows, row)
 		for i, c := range costs {
 			chart := rounds[i].on(report.Chart{Title: r.Strategy + ", " + r.Variant, X: axisCores, Y: c.axis})
 			byWindow(r, manycore.RoundTime, true, c.of, func(start time.Duration, mean float64) {
 				chart.Add(fmt.Sprint("round ", int(1+start/manycore.RoundTime)), float64(r.Cores), mean)
+				row[3+i] = strings.TrimPrefix(fmt.Sprintf("%s, %.1f", row[3+i], mean), ", ")
 			})
 			overall.on(report.Chart{Title: c.name + ", " + r.Strategy, X: axisCores, Y: c.axis}).Add(r.Variant, float64(r.Cores), c.mean(r))
 		}
 	}
 	return []report.Section{
-		{Title: "Messages, round by round", Text: "As the paper's Figure 13. FTR is the number of cores of each type." + aboutSpread, Charts: rounds[0]},
-		{Title: "Latency, round by round", Text: "As Figure 14.", Charts: rounds[1]},
+		{Title: "Messages, round by round", Text: "As the paper's Figure 13. FTR is the number of cores of each type." + aboutSpread, Charts: rounds[0], SameScale: true},
+		{Title: "Latency, round by round", Text: "As Figure 14.", Charts: rounds[1], SameScale: true},
 		{Title: "All rounds together", Text: "As Figure 15.", Charts: overall},
+		{Title: "Each run, round by round", Table: table},
 	}
 }
 
@@ -130,11 +135,11 @@ func asyncFigures(results []*sim.Result) []report.Section {
 		_, _ = fmt.Sscanf(r.Variant, "jobs of %g-%g s", &least, &most)
 		chart = hits.on(report.Chart{Title: "By length of job: " + run, X: "longest job (s)", Y: "requests granted (%)"})
 		chart.Add(r.Strategy, most, 100*r.HitRate)
-		chart.Add("floor", most, 100*r.FloorHitRate)
+		chart.Add(report.Floor, most, 100*r.FloorHitRate)
 	}
 	return []report.Section{
-		{Title: "Messages over time", Text: "As the paper's Figure 17a." + aboutDensity, Charts: each[0]},
-		{Title: "Latency over time", Text: "As Figure 17b.", Charts: each[1]},
+		{Title: "Messages over time", Text: "As the paper's Figure 17a." + aboutDensity, Charts: each[0], SameScale: true},
+		{Title: "Latency over time", Text: "As Figure 17b.", Charts: each[1], SameScale: true},
 		{Title: "Hit rate", Text: "As Figure 18, in windows of 10 s. The floor is that of requesters that know everything." + aboutSpread, Charts: hits},
 	}
 }
@@ -162,14 +167,14 @@ func compareFigures(results []*sim.Result) []report.Section {
 	for _, r := range results {
 		if r.Strategy == results[0].Strategy {
 			for i, floor := range []float64{costs[0].floor(r), costs[1].floor(r), 100 * r.FloorHitRate} {
-				means[i].Add("floor", float64(r.Cores), floor)
+				means[i].Add(report.Floor, float64(r.Cores), floor)
 			}
 		}
 	}
 	return []report.Section{
 		{Title: "Cost of a granted request", Text: "As the paper's Figure 19. The floor is that of requesters that know everything." + aboutSpread, Charts: means},
-		{Title: "Messages over time", Text: "As Figure 20, in windows of 2 s.", Charts: overTime[0]},
-		{Title: "Latency over time", Text: "As Figure 20, in windows of 2 s.", Charts: overTime[1]},
+		{Title: "Messages over time", Text: "As Figure 20, in windows of 2 s.", Charts: overTime[0], SameScale: true},
+		{Title: "Latency over time", Text: "As Figure 20, in windows of 2 s.", Charts: overTime[1], SameScale: true},
 		{Title: "Load on each node", Text: "As Figure 21. Discovery is every frame that a request caused, granted or not.", Charts: load},
 	}
 }

@@ -29,10 +29,20 @@ func (a *app) budgetMemory(flag string, need float64) (int, error) {
 		return 0, usagef("a run of this size needs about %s of memory, and %s %s; make it smaller, or set --memory to try anyway",
 			size(int64(min(need, 1<<62))), size(budget), source)
 	}
-	// The collector works harder as the budget nears, in place of the run being killed.
-	before := debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), budget))
-	a.atExit = append(a.atExit, func() { debug.SetMemoryLimit(before) })
+	a.tuneCollector(budget, need)
 	return int(min(float64(budget)/need, maxRuns)), nil
+}
+
+// tuneCollector trades memory for time while a run is small, and has the collector work
+// harder as the budget nears, in place of the run being killed.
+func (a *app) tuneCollector(budget int64, need float64) {
+	const small, leisurely = 2 << 30, 250
+	limit := debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), budget))
+	a.atExit = append(a.atExit, func() { debug.SetMemoryLimit(limit) })
+	if need < small && os.Getenv("GOGC") == "" {
+		percent := debug.SetGCPercent(leisurely)
+		a.atExit = append(a.atExit, func() { debug.SetGCPercent(percent) })
+	}
 }
 
 // availableMemory returns what Linux says is available, within the limits of this

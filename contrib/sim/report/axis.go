@@ -34,8 +34,9 @@ func linearTicks(least, most float64) (ticks plot.ConstantTicks) {
 			break
 		}
 	}
-	for i := math.Floor(least/step + 1e-9); i <= math.Ceil(most/step-1e-9); i++ {
-		ticks = append(ticks, plot.Tick{Value: i * step, Label: short(i * step)})
+	last := math.Ceil(most/step - 1e-9)
+	for i := math.Floor(least/step + 1e-9); i <= last; i++ {
+		ticks = append(ticks, plot.Tick{Value: i * step, Label: short(i*step, last*step)})
 	}
 	return ticks
 }
@@ -47,7 +48,7 @@ func logTicks(least, most float64) (ticks plot.ConstantTicks) {
 		for _, times := range []float64{1, 2, 5} {
 			t := plot.Tick{Value: times * math.Pow(10, decade)}
 			if roomy || times == 1 {
-				t.Label = short(t.Value)
+				t.Label = short(t.Value, t.Value)
 			}
 			if t.Value <= least {
 				ticks = ticks[:0]
@@ -59,13 +60,16 @@ func logTicks(least, most float64) (ticks plot.ConstantTicks) {
 	}
 }
 
-// short writes a round number in few characters.
-func short(x float64) string {
+// short writes a round number in few characters, in the unit that suits a size.
+func short(x, size float64) string {
 	suffix := ""
-	if size := math.Abs(x); size >= 1e6 {
+	switch {
+	case x == 0:
+		return "0"
+	case size >= 1e6:
 		x, suffix = x/1e6, "M"
-	} else if size >= 1e4 {
+	case size >= 1e4:
 		x, suffix = x/1e3, "k"
 	}
-	return strconv.FormatFloat(x+0, 'g', 6, 64) + suffix
+	return strconv.FormatFloat(x, 'g', 6, 64) + suffix
 }

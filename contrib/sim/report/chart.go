@@ -88,7 +88,13 @@ var palette = [...]color.NRGBA{
 
 type styles map[string]style
 
+// Floor names the series of a bound, which is drawn as a dashed line.
+const Floor = "floor"
+
 func (all styles) of(name string) style {
+	if name == Floor {
+		return style{name, "╌", color.NRGBA{A: 255}, draw.CrossGlyph{}}
+	}
 	if _, ok := all[name]; !ok {
 		glyphs := [...]draw.GlyphDrawer{draw.CircleGlyph{}, draw.BoxGlyph{}, draw.PyramidGlyph{}, draw.RingGlyph{}, draw.SquareGlyph{}, draw.TriangleGlyph{}}
 		i := len(all) % len(glyphs)
@@ -97,7 +103,23 @@ func (all styles) of(name string) style {
 	return all[name]
 }
 
-func (c *Chart) draw(all styles) (figure, error) {
+// top returns the highest y of some charts.
+func top(charts []*Chart) (y float64) {
+	for _, c := range charts {
+		for _, s := range c.series {
+			if c.Kind == Means {
+				_, _, _, most := plotter.XYRange(s.spread())
+				y = max(y, most)
+			} else {
+				y = max(y, slices.Max(s.ys))
+			}
+		}
+	}
+	return y
+}
+
+// draw draws the chart, with a y axis that reaches at least so high.
+func (c *Chart) draw(all styles, reach float64) (figure, error) {
 	f := figure{Title: c.Title}
 	if len(c.series) == 0 {
 		return f, nil
@@ -120,6 +142,7 @@ func (c *Chart) draw(all styles) (figure, error) {
 	if !c.LogY {
 		p.Y.Min = min(p.Y.Min, 0)
 	}
+	p.Y.Max = max(p.Y.Max, reach)
 	setAxis(&p.X, c.X, c.LogX)
 	setAxis(&p.Y, c.Y, c.LogY)
 	canvas := vgsvg.New(chartWidth, chartHeight)
@@ -164,6 +187,9 @@ func (c *Chart) addLine(p *plot.Plot, s *series, st style) error {
 	}
 	line.Color, line.Width = st.colour, 1.2
 	points.GlyphStyle = draw.GlyphStyle{Color: st.colour, Radius: 2.4, Shape: st.glyph}
+	if s.name == Floor {
+		line.Dashes, line.Width = []vg.Length{4, 3}, 0.8
+	}
 	if p.Add(line); len(sp.XYs) <= maxMarked {
 		p.Add(points)
 	}

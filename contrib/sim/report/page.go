@@ -22,6 +22,7 @@ type Page struct {
 type Section struct {
 	Title, Text string
 	Charts      []*Chart
+	SameScale   bool         // the charts share their y axis
 	Overlay     []sim.Member // drawn as a tree
 	Table       *Table
 }
@@ -51,8 +52,12 @@ func (p Page) WriteHTML(w io.Writer) error {
 	var sections []drawnSection
 	for _, s := range p.Sections {
 		drawn, styles := drawnSection{Section: s, Tree: layOut(s.Overlay)}, styles{}
+		var reach float64
+		if s.SameScale {
+			reach = top(s.Charts)
+		}
 		for _, c := range s.Charts {
-			f, err := c.draw(styles)
+			f, err := c.draw(styles, reach)
 			if err != nil {
 				return fmt.Errorf("drawing %q: %w", c.Title, err)
 			}

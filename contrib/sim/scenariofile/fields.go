@@ -3,6 +3,7 @@ package scenariofile
 // This file reads YAML's nodes as values, with errors that name the field and its line.
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -50,8 +51,7 @@ func parse(path, text string) (field, error) {
 	if len(text) > maxSize {
 		return field{}, &codec.InputError{File: path, Message: fmt.Sprintf("it has %d bytes, and a scenario may have %d", len(text), maxSize)}
 	}
-	// Text pasted from a page has no-break spaces, which YAML does not take for spaces.
-	decoder := yaml.NewDecoder(strings.NewReader(strings.ReplaceAll(text, "\u00a0", " ")))
+	decoder := yaml.NewDecoder(strings.NewReader(asYAML(text)))
 	var root field
 	for {
 		var document yaml.Node
@@ -72,6 +72,21 @@ func parse(path, text string) (field, error) {
 	}
 }
 
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// asYAML respells, line for line, what the YAML library would refuse: JSON's escapes, and
+// the no-break spaces of text pasted from a page.
+func asYAML(text string) string {
+	if !json.Valid([]byte(text)) {
+		return strings.ReplaceAll(text, "\u00a0", " ")
+	}
+	return jsonString.ReplaceAllStringFunc(text, func(quoted string) string {
+		var s string
+		_ = json.Unmarshal([]byte(quoted), &s) // the whole text is valid
+		return strconv.Quote(s)
+	})
+}
+
 func syntaxError(path, text string, err error) error {
 	fault := &codec.InputError{File: path, Line: 1, Message: err.Error()}
 	if parts := yamlError.FindStringSubmatch(err.Error()); parts != nil {
@@ -80,11 +95,15 @@ func syntaxError(path, text string, err error) error {
 		}
 		fault.Message = "this is not YAML: " + parts[2]
 	}
-	if tab := strings.Index(text, "\n\t"); tab >= 0 {
-		fault.Message += fmt.Sprintf("; indent line %d with spaces, not tabs", 2+strings.Count(text[:tab], "\n"))
-	} else {
-		fault.Message += `; each field is "name: value", and a value that starts with [ or has ": " in it needs quotes`
+	for _, slip := range [][2]string{
+		{"```", "take out the ``` of line %d"}, {"//", "start the comment of line %d with #"}, {"\t", "indent line %d with spaces, not tabs"},
+	} {
+		if at := strings.Index("\n"+text, "\n"+slip[0]); at >= 0 {
+			fault.Message += "; " + fmt.Sprintf(slip[1], 1+strings.Count(text[:at], "\n"))
+			return fault
+		}
 	}
+	fault.Message += `; each field is "name: value", and a value that starts with [ or has ": " in it needs quotes`
 	return fault
 }
 
@@ -162,7 +181,7 @@ func asBool(text string) (bool, error) {
 
 func asInteger(least, most int) func(string) (int, error) {
 	return func(text string) (int, error) {
-		n, err := strconv.Atoi(text)
+		n, err := strconv.Atoi(strings.TrimSuffix(text, ".0"))
 		if err != nil || n < least || n > most {
 			return 0, fmt.Errorf("%q is not a whole number from %d to %d, in plain digits", text, least, most)
 		}

@@ -75,8 +75,8 @@ func TestAFileMayBeWrittenManyWays(t *testing.T) {
 		strings.ReplaceAll(plain, " ", "\u00a0"),
 		"---\n# a title\n\n" + plain + "---\n",
 		strings.NewReplacer("length: 100s", "Length: 1 min 40 sec", "10/s", "600 / minute", "south-gpu2", "SOUTH-*2").Replace(plain),
-		`{"system": "hosts.csv", "latencies": ".\\sites.csv", "length": "100s", "requests": [{"request": "2 core", "rate": "10/s", "duration": "1s..3s"},
-		{"request": "1 gpu", "count": 3, "start": "5s", "wait": "2s", "priority": -4, "from": "south-gpu2"}]}`,
+		`{"name": "\ud83d\ude80", "system": ".\/hosts.csv", "latencies": ".\\sites.csv", "length": "100s", "requests": [{"request": "2 core", "rate": "10/s", "duration": "1s..3s"},
+		{"request": "1 gpu", "count": 3.0, "start": "5s", "wait": "2s", "priority": -4, "from": "south-gpu2"}]}`,
 	} {
 		if f, err := read(beside, text); err != nil || !reflect.DeepEqual(f.Scenario(1).Jobs, clean.Scenario(1).Jobs) {
 			t.Errorf("%q reads otherwise: %v", text, err)
@@ -110,6 +110,7 @@ func TestABadFileNamesTheFieldAndLine(t *testing.T) {
 		{"count: 3", "count: 1,000", 9, "count: "},
 		{"south-gpu2", "west", 13, "from: no host matches"},
 		{plain, plain + "---\nlength: 1s", 14, "second document"},
+		{plain, "```yaml\n" + plain, 1, "take out the ``` of line 1"},
 		{plain, "# nothing", 1, "empty"},
 		{plain, "host,cores\nn1,4", 1, "name: value"},
 	} {
