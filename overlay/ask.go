@@ -98,6 +98,7 @@ type pending struct {
 	call   Call
 	ask    Ask
 	secret []byte
+	holder uint64
 	span   *span
 	pause  *span // while a client has no member
 	in     scope
@@ -141,16 +142,17 @@ func (m *Machine) mainQuery(p *pending) (*wire.MainQuery, error) {
 		Priority: int32(a.Priority), Deadline: uint64(a.Deadline), Term: int64(a.Term), Start: uint64(a.Start),
 		User: a.User, Note: a.Note,
 	}
-	if !a.Detached {
-		terms.Holder = m.boot
-	}
-	if a.Grow == (LeaseID{}) {
+	switch h := m.liens[a.Grow]; {
+	case a.Grow == (LeaseID{}) && a.Detached:
 		p.secret = m.newSecret()
-	} else if h := m.liens[a.Grow]; h != nil && h.begun() {
-		p.secret, terms.Term = h.secret, int64(h.term)
-	} else {
-		return nil, fmt.Errorf("lease %v cannot grow: it has ended, or not begun", a.Grow)
+	case a.Grow == (LeaseID{}):
+		p.secret, p.holder = m.newSecret(), m.newID()
+	case h == nil || !h.begun() || a.Start != 0:
+		return nil, fmt.Errorf("lease %v cannot grow: it has ended, or it or the growth is a booking", a.Grow)
+	default:
+		p.secret, p.holder, terms.Term = h.secret, h.holder, int64(h.term)
 	}
+	terms.Holder = p.holder
 	return &wire.MainQuery{
 		Id: uint64(p.call), Mode: wire.Mode(a.Mode), Request: request, Terms: terms, Secret: p.secret,
 		Timeout: int64(a.Timeout), Wait: int64(a.Wait), Local: a.Local, Compare: uint32(a.Compare),

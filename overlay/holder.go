@@ -24,11 +24,12 @@ const (
 	bookingRetry = 250 * time.Millisecond
 )
 
-// A lien is a lease that this node holds.
+// A lien is a lease that this node holds. Each has a share of its own at the owners, so a
+// release that is still on its way cannot end the share of a later adoption.
 type lien struct {
 	id       LeaseID
 	secret   []byte
-	holder   uint64        // this process, or zero if it keeps no share
+	holder   uint64        // names its share; zero if it keeps none
 	term     time.Duration // zero until an owner has said what it is
 	stakes   []*stake
 	expiry   timer
@@ -96,10 +97,7 @@ func (s *stake) ids() []uint32 {
 // takeLease begins holding what a request was granted, by grants sent no earlier
 // than the time given, and ends the request's call.
 func (m *Machine) takeLease(p *pending, answer *Answer, grants []*wire.Granted, sent time.Duration) {
-	h := &lien{id: LeaseID(ledger.IDOf(p.secret)), secret: p.secret}
-	if !p.ask.Detached {
-		h.holder = m.boot
-	}
+	h := &lien{id: LeaseID(ledger.IDOf(p.secret)), secret: p.secret, holder: p.holder}
 	for _, g := range grants {
 		s := h.stakeOf(peerOf(g.Owner))
 		for _, granted := range g.Pieces {
@@ -108,7 +106,7 @@ func (m *Machine) takeLease(p *pending, answer *Answer, grants []*wire.Granted, 
 		m.apply(h, s, g, sent)
 	}
 	done := func(err error) {
-		if err == nil && p.ask.Grow != (LeaseID{}) && m.liens[h.id] == nil {
+		if err == nil && p.ask.Grow != (LeaseID{}) && !m.holds(h) {
 			err = fmt.Errorf("lease %v ended before it could grow", h.id)
 		}
 		if err != nil {
@@ -133,6 +131,12 @@ func (m *Machine) takeLease(p *pending, answer *Answer, grants []*wire.Granted, 
 		}
 		done(err)
 	})
+}
+
+// holds reports whether the node holds a lease still, by the same share.
+func (m *Machine) holds(h *lien) bool {
+	held := m.liens[h.id]
+	return held != nil && held.holder == h.holder
 }
 
 // keep starts renewing a lease, merged with any part of it that is held already, and
@@ -191,7 +195,7 @@ func (m *Machine) apply(h *lien, s *stake, g *wire.Granted, sent time.Duration) 
 // snapshot brings the lease's state up to date.
 func (h *lien) snapshot() *Lease {
 	state := &h.state
-	state.ID, state.Deadline, state.Detached = h.id, Never, h.holder == 0
+	state.ID, state.Deadline, state.Detached, state.holder = h.id, Never, h.holder == 0, h.holder
 	for _, p := range h.pieces {
 		state.Deadline, state.Start = min(state.Deadline, p.deadline), max(state.Start, p.start)
 	}
@@ -211,6 +215,7 @@ func (h *lien) snapshot() *Lease {
 
 // publish tells the driver of a lease's state, and has the lease end at its deadline.
 func (m *Machine) publish(h *lien) *Lease {
+	h.state.boot = m.boot
 	state := h.snapshot()
 	m.batch.Leases = append(m.batch.Leases, *state)
 	var first *stake

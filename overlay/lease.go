@@ -102,6 +102,8 @@ type Lease struct {
 	Err error
 
 	handle *wire.Handle
+	holder uint64
+	boot   uint64 // of the machine whose share that is
 }
 
 // Handle returns the lease's secret handle.

@@ -37,26 +37,31 @@ func lienOf(handle *wire.Handle, holder uint64) *lien {
 }
 
 // withHandle starts a call on the lease that a handle names.
-func (m *Machine) withHandle(now Time, handle Handle, holder uint64, do func(Call, *lien)) Call {
+func (m *Machine) withHandle(now Time, handle Handle, do func(Call, *lien)) Call {
 	m.advance(now)
 	call := Call(m.newID())
 	if opened, err := handle.open(); err != nil {
 		m.finish(Result{Call: call, Err: err})
 	} else {
-		do(call, lienOf(opened, holder))
+		do(call, lienOf(opened, 0))
 	}
 	return call
 }
 
 // Adopt makes this node a holder of a lease, beside any others. Its Result has the Lease.
 func (m *Machine) Adopt(now Time, handle Handle) Call {
-	return m.withHandle(now, handle, m.boot, func(call Call, h *lien) { m.confirm(call, h, 0) })
+	return m.withHandle(now, handle, func(call Call, h *lien) {
+		if h.holder = m.newID(); m.liens[h.id] != nil {
+			h.holder = m.liens[h.id].holder
+		}
+		m.confirm(call, h, 0)
+	})
 }
 
 // Renew extends a lease once, without holding it. A term of zero is the one that the
 // lease was made with. Its Result has the Lease.
 func (m *Machine) Renew(now Time, handle Handle, term time.Duration) Call {
-	return m.withHandle(now, handle, 0, func(call Call, h *lien) {
+	return m.withHandle(now, handle, func(call Call, h *lien) {
 		if term != 0 && term < MinTerm {
 			m.finish(Result{Call: call, Err: &codec.InputError{Message: fmt.Sprintf("the term is %v, but must be at least %v", term, MinTerm)}})
 			return
@@ -66,8 +71,11 @@ func (m *Machine) Renew(now Time, handle Handle, term time.Duration) Call {
 }
 
 func (m *Machine) confirm(call Call, h *lien, term time.Duration) {
-	began := m.now.Mono
+	began, held := m.now.Mono, m.holds(h)
 	m.renewAll(h, term, func(err error) {
+		if err == nil && held && !m.holds(h) {
+			err = fmt.Errorf("%w: this node let it go while adopting it again", ErrLost)
+		}
 		if deadline := h.snapshot().Deadline; err == nil && deadline > 0 && deadline <= m.now.Mono {
 			err = fmt.Errorf("%w: its owners took longer than its term to answer", ErrLost)
 		}
@@ -83,7 +91,7 @@ func (m *Machine) confirm(call Call, h *lien, term time.Duration) {
 // all renewals. If the Result is an error, the lease runs out its term at the owners
 // that did not answer.
 func (m *Machine) Release(now Time, handle Handle) Call {
-	return m.withHandle(now, handle, m.boot, func(call Call, h *lien) { m.letGo(call, h, wire.Release_MANNER_RELEASE, ErrReleased) })
+	return m.withHandle(now, handle, func(call Call, h *lien) { m.letGo(call, h, wire.Release_MANNER_RELEASE, ErrReleased) })
 }
 
 // ReleaseLease is Release, for a lease whose state the caller has.
@@ -101,7 +109,9 @@ func (m *Machine) withLease(now Time, l *Lease, manner wire.Release_Manner, why 
 	m.advance(now)
 	call, h := Call(m.newID()), m.liens[l.ID]
 	if h == nil {
-		h = lienOf(l.handle, m.boot)
+		if h = lienOf(l.handle, 0); l.boot == m.boot {
+			h.holder = l.holder // it was lost, but its owners may not think so yet
+		}
 	}
 	m.letGo(call, h, manner, why)
 	return call
@@ -119,7 +129,7 @@ func (m *Machine) letGo(call Call, h *lien, manner wire.Release_Manner, why erro
 	}
 	all := gathering(func(err error) { m.finish(Result{Call: call, Err: err}) })
 	for _, s := range h.stakes {
-		msg := &wire.Release{Secret: h.secret, Holder: m.boot, Pieces: s.ids(), Manner: manner}
+		msg := &wire.Release{Secret: h.secret, Holder: h.holder, Pieces: s.ids(), Manner: manner}
 		m.order(s.owner, ownerPatience, func() *wire.Frame { return &wire.Frame{Body: &wire.Frame_Release{Release: msg}} }, all.add())
 	}
 	all.end(nil)

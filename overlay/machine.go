@@ -13,7 +13,7 @@ import (
 type Machine struct {
 	cfg     Config
 	now     Time
-	boot    uint64 // differs for each run; names this process as a holder of leases
+	boot    uint64 // differs for each run
 	cluster uint32
 
 	secrets *rand.Rand // for whatever others must not guess

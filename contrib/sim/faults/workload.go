@@ -26,11 +26,12 @@ var requests = func() (all []query.Request) {
 
 // A lease is one that some caller has been given.
 type lease struct {
-	id      overlay.LeaseID
-	latest  *overlay.Lease
-	holders map[*sim.Node]overlay.Lease // what each was last told
-	began   time.Duration
-	letGo   bool // somebody has released or shrunk it, so an owner may rightly disown it
+	id       overlay.LeaseID
+	latest   *overlay.Lease
+	holders  map[*sim.Node]overlay.Lease // what each was last told
+	began    time.Duration
+	detached bool // somebody without a share has been told what it covers, and cannot be told of a shrink
+	letGo    bool // somebody has released or shrunk it, so an owner may rightly disown it
 }
 
 func (r *run) leaseOf(id overlay.LeaseID) *lease {
@@ -102,13 +103,16 @@ func (r *run) send(m *member, a overlay.Ask) {
 	asked := r.world.Now()
 	var done func(overlay.Result)
 	done = func(res overlay.Result) {
-		r.logf("%s: %v %q (%v): %s", m.Name(), a.Mode, a.Request, res.Call, outcome(res))
+		if r.Log != nil {
+			r.logf("%s: %v %q (%v): %s", m.Name(), a.Mode, a.Request, res.Call, outcome(res))
+		}
 		switch {
 		case res.Lease != nil:
 			r.Granted++
-			r.leaseOf(res.Lease.ID).latest = res.Lease
+			l := r.leaseOf(res.Lease.ID)
+			l.latest, l.detached = res.Lease, l.detached || a.Detached
 			r.checkDrains(m, asked, res.Answer.Resources)
-			r.later(func() { r.release(m, r.leaseOf(res.Lease.ID)) })
+			r.later(func() { r.release(m, l) })
 		case res.Err == nil && a.Mode == overlay.Discover && r.chance(0.7):
 			r.world.After(r.between(0, 6*time.Second), func() { m.Accept(res.Call, done) })
 		case res.Err == nil && a.Mode == overlay.Discover:
@@ -154,7 +158,7 @@ func (r *run) reshape(l *lease) {
 	if m == nil {
 		return
 	}
-	if resources := l.holders[m.Node].Resources; len(resources) > 1 && r.chance(0.5) {
+	if resources := l.holders[m.Node].Resources; len(resources) > 1 && !l.detached && r.chance(0.5) {
 		id := resources[r.rand.IntN(len(resources))].ID
 		r.logf("%s: shrinking %v by %s", m.Name(), l.id, id)
 		l.letGo = true
@@ -174,6 +178,7 @@ func (r *run) share(m *member, l *lease) {
 			return
 		}
 	}
+	l.detached = l.detached || how == 1
 	r.logf("%s: %s %v", m.Name(), []string{"detaching", "renewing", "adopting", "adopting"}[how], l.id)
 	m.Call(func(machine *overlay.Machine, now overlay.Time) overlay.Call {
 		switch how {
