@@ -26,8 +26,8 @@ const (
 	foundingDelay = time.Second
 
 	// rejoinPatience is how long an admitted node waits to hear from the tree of
-	// places before it takes itself to be alone.
-	rejoinPatience = 6 * time.Second
+	// places before it takes that to have died out.
+	rejoinPatience = time.Minute
 
 	// Nodes this far from the one that they joined through are not in its cell.
 	nearby = 10 * time.Millisecond
@@ -227,6 +227,18 @@ func (m *Machine) found() {
 		if len(all) > 0 {
 			all[0].Found()
 		}
+	}
+}
+
+// refound starts the tree of places afresh, if nobody else is better placed to.
+func (m *Machine) refound() {
+	if m.standing != placing {
+		return
+	}
+	if _, depth := m.names[0].Parent(); depth < 0 {
+		m.found()
+	} else {
+		m.after(&m.foundTimer, rejoinPatience, m.refound)
 	}
 }
 

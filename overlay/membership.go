@@ -21,7 +21,10 @@ const (
 
 // stitchEvery is how often a member has its two trees compare notes, so that if
 // either holds together, both do.
-const stitchEvery = 30 * time.Second
+const (
+	stitchEvery = 30 * time.Second
+	stitchRetry = 2 * time.Second // until it has joined
+)
 
 // A standing is how far a node has got as a member.
 type standing uint8
@@ -88,7 +91,7 @@ func (m *Machine) enter(s *stored) error {
 	if !m.cfg.Seeking || m.identity.Admitted && remembered {
 		m.found()
 	} else if m.identity.Admitted {
-		m.after(&m.foundTimer, rejoinPatience, m.found)
+		m.after(&m.foundTimer, rejoinPatience, m.refound)
 	}
 	m.saveIdentity()
 	m.reconsiderClosure()
@@ -227,7 +230,7 @@ func (m *Machine) admit() {
 	if m.founder {
 		m.places[0].Found()
 	} else {
-		m.after(&m.foundTimer, rejoinPatience, m.found)
+		m.after(&m.foundTimer, rejoinPatience, m.refound)
 	}
 	for _, addr := range m.welcomed {
 		m.places[0].Introduce(string(addr))
@@ -265,7 +268,7 @@ func (m *Machine) stitch() {
 	}
 	wait := stitchEvery
 	if m.standing != joined {
-		m.welcomed, wait = nil, rejoinPatience/3
+		m.welcomed, wait = nil, stitchRetry
 	}
 	m.after(&m.stitchTimer, m.jitter(wait), m.stitch)
 }

@@ -22,6 +22,7 @@ type member struct {
 	// it wait out its leases if it lost its store.
 	remembered bool
 	lostStore  time.Duration // when it last did
+	refitted   bool
 	gone       bool          // it has left, and not come back
 	wallLead   time.Duration // how far behind its latest reading its wall clock is
 

@@ -103,7 +103,14 @@ func (r *run) logf(format string, args ...any) {
 	}
 }
 
-func (r *run) onNotice(n *sim.Node, what overlay.Notice) { r.logf("%s: %s", n.Name(), what.Text) }
+// onNotice keeps refusals from having to account for a host that one side of a partition
+// may never have heard of, or not as it is now.
+func (r *run) onNotice(n *sim.Node, what overlay.Notice) {
+	r.logf("%s: %s", n.Name(), what.Text)
+	if i := n.Index(); r.storming && (i >= len(r.members) || !r.members[i].remembered || r.members[i].refitted) {
+		r.checker.Unlist(n)
+	}
+}
 
 // between returns a random duration.
 func (r *run) between(least, most time.Duration) time.Duration {

@@ -197,6 +197,8 @@ func (r *run) refit(m *member) bool {
 	if m.client {
 		return false
 	}
-	m.SetHost(r.randomHost(m.Name()), func(overlay.Result) {})
+	m.refitted = true
+	m.SetHost(r.randomHost(m.Name()), func(overlay.Result) { r.checker.Unlist(m.Node) })
+	r.checker.Unlist(m.Node)
 	return true
 }

@@ -253,7 +253,7 @@ func (m *Map) chartHints(chart *wire.Chart, depth int, theirs *slot, r *wire.Rep
 	if theirs != nil && theirs.row != nil && theirs.row.author != r.Author {
 		chart.Mirror = theirs.row.bytes
 		if head, ok := m.viable(theirs.row); ok && r.Passing && head == theirs.row.Contacts[0] && head.Key != Key(chart.To) {
-			chart.Rows = [][]byte{own.bytes}
+			chart.Rows, chart.Founded = [][]byte{own.bytes}, false // this is no map to rely on
 			return
 		}
 	}
