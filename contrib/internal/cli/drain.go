@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -56,12 +57,29 @@ A host that has lost its state is in quarantine until any lease that it granted 
 run out. Override that only if you know that nothing is still using the host.`,
 	}
 	override := cmd.Flags().Bool("override", false, "also end a quarantine, at the risk of granting something twice")
-	return a.orderCommand(cmd, "is not drained", func(ctx context.Context, node *hard.Node, host string) error {
+	return a.orderCommand(cmd, "is undrained", func(ctx context.Context, node *hard.Node, host string) error {
 		if *override {
 			return node.Override(ctx, host)
 		}
-		return node.Undrain(ctx, host)
+		err := node.Undrain(ctx, host)
+		if err == nil {
+			a.noteClosures(ctx, node, host)
+		}
+		return err
 	})
+}
+
+// noteClosures says why a host still grants nothing, if that is so and can be found out.
+func (a *app) noteClosures(ctx context.Context, node *hard.Node, host string) {
+	status, err := node.Status(ctx)
+	if err != nil {
+		return
+	}
+	for _, n := range status.Nodes {
+		if len(n.Closed) > 0 && (strings.EqualFold(n.Host, host) || strings.EqualFold(n.Name, host)) {
+			a.notef("%v; see 'hard undrain --help'", n.Closed[0])
+		}
+	}
 }
 
 func forgetCommand(a *app) *cobra.Command {

@@ -74,10 +74,11 @@ func (f *inventoryFlags) pick(inv codec.Inventory, name string) (codec.Inventory
 		return one, nil
 	}
 	names := hostNames(inv.Hosts)
-	if nearest, ok := codec.Nearest(name, names); ok {
+	const shown = 5
+	if nearest, ok := codec.Nearest(name, names); ok && len(names) > shown {
 		return one, usagef("%s has no host %q; did you mean %q?", f.system, name, nearest)
 	}
-	return one, usagef("%s has no host %q; it has %s", f.system, name, few(names, 5))
+	return one, usagef("%s has no host %q; it has %s", f.system, name, few(names, shown))
 }
 
 func hostNames(hosts []codec.Host) []string {

@@ -52,6 +52,9 @@ func renewCommand(a *app) *cobra.Command {
 				if err != nil {
 					return err
 				}
+				if left := time.Until(lease.Expires()); !lease.Expires().IsZero() && left < term-term/10-time.Second {
+					a.notef("the lease has only %s left: the cluster's longest term, or a booking, comes before %s", brief(left), brief(term))
+				}
 				result := leaseAnswer(lease, 0)
 				result.Lease = "" // the caller has it, and its logs should not
 				return a.printAnswer(result)

@@ -28,7 +28,7 @@ func (f *networkFlags) add(cmd *cobra.Command, joinUsage string) {
 	flags.StringArrayVar(&f.join, "join", nil, joinUsage)
 	flags.StringVar(&f.tls, "tls", "", "prove a role with the certificate in `DIR`, from 'hard tls' (default $HARD_TLS)")
 	flags.BoolVar(&f.insecure, "insecure", false, "allow plain TCP beyond loopback, where whoever connects is an operator")
-	flags.StringVar(&f.cluster, "cluster", "", "the cluster's `NAME` (default $HARD_CLUSTER, else the certificate's)")
+	flags.StringVar(&f.cluster, "cluster", "", "the cluster's `NAME`, if its nodes were given one (default $HARD_CLUSTER)")
 	flags.StringVar(&f.nats, "nats", "", "go through the NATS server at `URL`, where addresses are node names (default $HARD_NATS)")
 	flags.StringVar(&f.natsCreds, "nats-creds", "", "a NATS credentials `FILE` (default $HARD_NATS_CREDS)")
 	flags.StringVar(&f.natsRole, "nats-role", "", "the `ROLE` that NATS permits (default $HARD_NATS_ROLE, else operator)")
@@ -59,9 +59,8 @@ func (f *networkFlags) network() (network, error) {
 		n.nats, err = f.natsConfig()
 	case dir != "":
 		if n.tcp.TLS, err = certs.Load(dir); err != nil {
-			return n, usagef("--tls needs a folder that 'hard tls' made for one role: %w", err)
+			return n, usagef("--tls: %w", err)
 		}
-		n.cluster = cmp.Or(n.cluster, n.tcp.TLS.Identity().Cluster)
 	}
 	return n, err
 }

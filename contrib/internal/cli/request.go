@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/strategy/vird"
 	"github.com/gohard/go-hard/query"
 )
 
@@ -21,13 +22,17 @@ type request struct {
 // needsRequest checks the arguments of a command that takes a REQUEST, quoted or not.
 var needsRequest = takes(1, -1, "a request, such as '4 core + 8GiB memory', or a .des file")
 
-// readRequest reads a one-line request, which may be split among several arguments, or a
-// .des file.
+// readRequest reads a one-line request, which may be split among several arguments, a VIRD
+// resource name, or a .des file.
 func readRequest(words ...string) (r request, err error) {
 	r.text = strings.Join(words, " ")
 	if strings.HasSuffix(strings.ToLower(r.text), ".des") {
 		r.Request, r.schema, err = query.LoadQuery(r.text)
 		return r, err
+	}
+	if vird.IsName(r.text) {
+		r.Request, err = vird.ParseName(r.text, nil)
+		return r, r.locate(err)
 	}
 	r.Request, err = query.Parse(r.text)
 	return r, r.locate(err)

@@ -36,6 +36,7 @@ const (
 type serveFlags struct {
 	networkFlags
 	inventory                     inventoryFlags
+	ranker                        rankerFlags
 	listen, advertise, data, name string
 	strategy, logLevel, metrics   string
 	maxTerm                       time.Duration
@@ -61,6 +62,7 @@ Its leases are kept in its folder, and outlive a restart or a crash.`,
 	}
 	f.networkFlags.add(cmd, "join through `ADDR`: HOST[:PORT], n[01-03], dns://NAME, srv://NAME or slurm")
 	f.inventory.add(cmd)
+	f.ranker.add(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.listen, "listen", tcp.DefaultAddr, "listen at `ADDR`; port 0 picks a free one")
 	flags.StringVar(&f.advertise, "advertise", "", "the `ADDR` that other nodes dial, if not the one listened at")
@@ -102,6 +104,9 @@ func (a *app) serve(ctx context.Context, f *serveFlags) (err error) {
 			return err
 		}
 	}
+	if cfg.Ranker, err = f.ranker.open(cfg); err != nil {
+		return err
+	}
 	if cfg.Transport, err = f.transport(network, cfg.Name); err != nil {
 		return err
 	}
@@ -114,6 +119,7 @@ func (a *app) serve(ctx context.Context, f *serveFlags) (err error) {
 	log := cfg.Logger.With("node", node.Name())
 	log.Info("listening", "addr", node.Addr(), "data", cfg.Dir, "offers", totalsInWords(cfg.Inventory.Totals()))
 	a.serveMetrics(metrics, node, log)
+	defer f.ranker.learn(ctx, node, cfg.Probe, log)()
 	return errors.Join(a.attend(ctx, node, log), node.Close())
 }
 

@@ -6,6 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gohard/go-hard/contrib/strategy/hco"
+	"github.com/gohard/go-hard/contrib/strategy/sord"
+	"github.com/gohard/go-hard/contrib/strategy/vird"
 	"github.com/gohard/go-hard/overlay"
 	"github.com/gohard/go-hard/overlay/guided"
 	"github.com/gohard/go-hard/overlay/paper"
@@ -18,6 +20,7 @@ func strategies() []overlay.Strategy {
 		guided.New(),
 		paper.HARD3(asPublished), paper.HARD2(asPublished), paper.PRW2(asPublished), paper.FRW2(asPublished), paper.BRW2(asPublished),
 		hco.New(hco.Options{}), hco.Sword(hco.Options{}),
+		vird.New(vird.Options{}), sord.New(sord.Options{}), sord.Random(sord.Options{}),
 	}
 }
 

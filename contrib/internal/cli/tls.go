@@ -53,7 +53,7 @@ func tlsInitCommand(a *app) *cobra.Command {
 			return a.showCertificates(dirs)
 		},
 	}
-	cmd.Flags().StringVar(&cluster, "cluster", "hard", "the cluster's `NAME`")
+	cmd.Flags().StringVar(&cluster, "cluster", "hard", "the `NAME` that the certificates give the cluster")
 	addDurationFlag(cmd, &validity, "valid-for", 0, "how long the certificates last (default ten years)")
 	return cmd
 }

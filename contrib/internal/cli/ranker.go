@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gohard/go-hard/contrib/loadpredict"
+	"github.com/gohard/go-hard/contrib/probe/sysfs"
+	"github.com/gohard/go-hard/hard"
+	"github.com/gohard/go-hard/query"
+)
+
+var rankerNames = []string{"pack", "spread", "nearest", "idle", "loadpredict"}
+
+// rankerFlags choose among the hosts that could serve a request made through a node.
+type rankerFlags struct {
+	name      string
+	threshold float64
+	predictor *loadpredict.Predictor
+}
+
+func (f *rankerFlags) add(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.name, "ranker", "", "compare all hosts that could serve a request, by `NAME`: "+strings.Join(rankerNames, ", "))
+	cmd.Flags().Float64Var(&f.threshold, "max-load", loadpredict.DefaultThreshold, "the predicted `LOAD` past which loadpredict refuses a host")
+	completeFlag(cmd, "ranker", rankerNames...)
+}
+
+func (f *rankerFlags) open(cfg hard.Config) (_ query.Ranker, err error) {
+	name := strings.ToLower(f.name)
+	if name != "loadpredict" {
+		ranker, ok := map[string]query.Ranker{"": nil, "pack": query.Pack{}, "spread": query.Spread{}, "nearest": query.Nearest{}, "idle": query.Idle{}}[name]
+		switch {
+		case !ok:
+			return nil, usagef("there is no ranker %q; choose from %s", f.name, strings.Join(rankerNames, ", "))
+		case f.threshold != loadpredict.DefaultThreshold:
+			return nil, usagef("--max-load needs --ranker loadpredict")
+		}
+		return ranker, nil
+	}
+	if !(f.threshold > 0) {
+		return nil, usagef("--max-load must be above 0, where 1 is every core busy")
+	}
+	f.predictor, err = loadpredict.Open(loadpredict.Options{Threshold: f.threshold, File: filepath.Join(cfg.Dir, "load.json"), Logger: cfg.Logger})
+	return f.predictor, err
+}
+
+// learn has the predictor, if there is one, watch the host that a probe describes. It returns
+// what stops that, and saves what was learnt.
+func (f *rankerFlags) learn(ctx context.Context, node *hard.Node, probe hard.Probe, log *slog.Logger) (stop func()) {
+	if f.predictor == nil {
+		return func() {}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	if p, ok := probe.(*sysfs.Prober); ok {
+		watching.Go(func() {
+			if err := f.predictor.Watch(ctx, node, &sysfs.Prober{Root: p.Root, Name: p.Name, Adjust: p.Adjust}); err != nil && ctx.Err() == nil {
+				log.Warn("not learning from this host's load", "error", err)
+			}
+		})
+	}
+	return func() {
+		cancel()
+		watching.Wait()
+		if err := f.predictor.Save(); err != nil {
+			log.Warn("could not save what load prediction has learnt", "error", err)
+		}
+	}
+}
