@@ -19,6 +19,8 @@ var simScenarios = []func(*app) *cobra.Command{
 	simSyncCommand,
 	simComplexCommand,
 	simAsyncCommand,
+	simHCOCommand,
+	simVIRDCommand, simSORDCommand, simLoadCommand,
 }
 
 func simCommand(a *app) *cobra.Command {

@@ -126,7 +126,11 @@ func (a *agent) try(r *resolution) bool {
 		return true
 	})
 	r.tries++
-	return a.ask(r, overlay.Hop{Tier: codec.TierAggregate, Event: "Reserve", Why: "its last packet matches"}, 1)
+	hop := overlay.Hop{Tier: codec.TierAggregate, Event: "Reserve", Why: "its last packet matches"}
+	if r.stage != inDomain {
+		hop.Tier, hop.Why = codec.TierSuper, "it is the best that is left in any domain"
+	}
+	return a.ask(r, hop, 1)
 }
 
 // ask sends a resolution's questions, to be repeated so often, and reports whether it has any.

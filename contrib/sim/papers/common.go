@@ -1,0 +1,38 @@
+package papers
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/gohard/go-hard/contrib/sim"
+	"github.com/gohard/go-hard/overlay"
+)
+
+func fourPlaces(x float64) float64 { return math.Round(x*1e4) / 1e4 }
+
+func shareOf(part, whole int) float64 { return fourPlaces(float64(part) / float64(max(whole, 1))) }
+
+// startAll starts nodes that join through the first, and waits until they have.
+func startAll(ctx context.Context, w *sim.World, configs []sim.NodeConfig) error {
+	joined := 0
+	w.Observe(sim.Observer{Notice: func(_ *sim.Node, what overlay.Notice) {
+		if what.Event == overlay.Joined {
+			joined++
+		}
+	}})
+	for i, cfg := range configs {
+		if i > 0 {
+			cfg.Join = []overlay.Addr{w.Nodes()[0].Addr()}
+		}
+		if _, err := w.Add(cfg); err != nil {
+			return err
+		}
+	}
+	done, err := w.Run(ctx, time.Minute, func() bool { return joined >= len(configs) })
+	if err == nil && !done {
+		return fmt.Errorf("only %d of %d nodes joined", joined, len(configs))
+	}
+	return err
+}
