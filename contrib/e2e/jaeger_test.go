@@ -1,9 +1,8 @@
-//go:build unix
+//go:build linux
 
 package e2e_test
 
 import (
-	"bufio"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -12,7 +11,6 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -21,13 +19,10 @@ import (
 	"time"
 )
 
-// jaegerPatience bounds each wait, and is long enough for a crowded machine.
-const jaegerPatience = time.Minute
-
-// A jaegerRig is a real Jaeger, and the command that exports to it.
+// A jaegerRig is a real Jaeger on loopback.
 type jaegerRig struct {
 	*testing.T
-	hard, otlp, query string
+	otlp, query string
 }
 
 func TestJaegerShowsARequestAsOneTree(t *testing.T) {
@@ -57,29 +52,20 @@ func TestJaegerShowsARequestAsOneTree(t *testing.T) {
 }
 
 func startJaegerRig(t *testing.T, jaeger string) jaegerRig {
-	r := jaegerRig{T: t, hard: filepath.Join(t.TempDir(), "hard")}
-	if out, err := exec.Command("go", "build", "-o", r.hard, "../cmd/hard").CombinedOutput(); err != nil {
-		t.Fatalf("building hard: %v\n%s", err, out)
-	}
+	r := jaegerRig{T: t}
 	ports := r.freePorts(2)
 	r.otlp, r.query = "http://127.0.0.1:"+ports[0], "http://127.0.0.1:"+ports[1]
 	cmd := exec.Command(jaeger, "--config", "../../.ci/tools/jaeger/loopback.yaml")
 	cmd.Env = []string{"OTLP_PORT=" + ports[0], "QUERY_PORT=" + ports[1]}
 	r.start(cmd)
-	r.until("Jaeger to start", func() bool { return r.get(r.query+"/api/services") != "" && r.get(r.otlp) != "" })
+	eventually(r, "Jaeger answers", func() bool { return r.get(r.query+"/api/services") != "" && r.get(r.otlp) != "" })
 	return r
-}
-
-func (r jaegerRig) must(err error) {
-	if r.Helper(); err != nil {
-		r.Fatal(err)
-	}
 }
 
 func (r jaegerRig) freePorts(count int) (ports []string) {
 	for range count {
 		l, err := net.Listen("tcp", "127.0.0.1:0")
-		r.must(err)
+		check(r, err)
 		defer l.Close()
 		ports = append(ports, fmt.Sprint(l.Addr().(*net.TCPAddr).Port))
 	}
@@ -89,10 +75,10 @@ func (r jaegerRig) freePorts(count int) (ports []string) {
 // start runs a process until the test ends, or it is stopped by what start returns.
 func (r jaegerRig) start(cmd *exec.Cmd) (stop func()) {
 	cmd.Stderr = r.Output()
-	r.must(cmd.Start())
+	check(r, cmd.Start())
 	stop = sync.OnceFunc(func() {
 		_ = cmd.Process.Signal(syscall.SIGTERM)
-		defer time.AfterFunc(jaegerPatience, func() { _ = cmd.Process.Kill() }).Stop()
+		defer time.AfterFunc(patience, func() { _ = cmd.Process.Kill() }).Stop()
 		if err := cmd.Wait(); err != nil {
 			r.Errorf("%s: %v", cmd.Path, err)
 		}
@@ -101,18 +87,9 @@ func (r jaegerRig) start(cmd *exec.Cmd) (stop func()) {
 	return stop
 }
 
-func (r jaegerRig) until(what string, done func() bool) {
-	r.Helper()
-	for deadline := time.Now().Add(jaegerPatience); !done(); time.Sleep(200 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			r.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}
-
 // get returns a page, whatever its status, or nothing if nobody answers.
 func (r jaegerRig) get(url string) string {
-	response, err := (&http.Client{Timeout: jaegerPatience}).Get(url)
+	response, err := (&http.Client{Timeout: patience}).Get(url)
 	if err != nil {
 		return ""
 	}
@@ -123,7 +100,7 @@ func (r jaegerRig) get(url string) string {
 
 // command returns hard with some arguments. Its spans leave only when it exits.
 func (r jaegerRig) command(args ...string) *exec.Cmd {
-	cmd := exec.Command(r.hard, append(args, "--json")...)
+	cmd := exec.Command(binary, append(args, "--json")...)
 	cmd.Env = []string{"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=" + r.otlp + "/v1/traces", "OTEL_BSP_SCHEDULE_DELAY=3600000"}
 	return cmd
 }
@@ -134,11 +111,11 @@ func (r jaegerRig) serve(strategy, host string, more ...string) (addr string, st
 		"--strategy", strategy, "--listen", "127.0.0.1:0", "--data", r.TempDir(), "--log-level", "warn",
 	}, more...)...)
 	stdout, err := cmd.StdoutPipe()
-	r.must(err)
+	check(r, err)
 	stop = r.start(cmd)
-	defer time.AfterFunc(jaegerPatience, stop).Stop()
+	defer time.AfterFunc(patience, stop).Stop()
 	var ready struct{ Addr string }
-	r.must(json.NewDecoder(bufio.NewReader(stdout)).Decode(&ready))
+	check(r, json.NewDecoder(stdout).Decode(&ready))
 	return ready.Addr, stop
 }
 
@@ -151,12 +128,12 @@ type tracedAnswer struct {
 
 // reserveAcrossTiers asks until the overlay has settled enough to use all of its tiers.
 func (r jaegerRig) reserveAcrossTiers(member string) (answer tracedAnswer) {
-	r.until("a request to cross three tiers", func() bool {
+	eventually(r, "a request crosses three tiers", func() bool {
 		out, err := r.command("reserve", "12 core(isa = arm64)", "--join", member, "--trace", "--wait", "30s").Output()
 		if answer = (tracedAnswer{}); err != nil || json.Unmarshal(out, &answer) != nil {
 			r.Fatalf("reserve: %v\n%s", err, out)
 		}
-		r.must(r.command("release", answer.Lease, "--join", member).Run())
+		check(r, r.command("release", answer.Lease, "--join", member).Run())
 		names := fmt.Sprint(answer.Path)
 		return strings.Contains(names, "{anycast}") && strings.Contains(names, "{table}") && strings.Contains(names, "{ring}")
 	})
@@ -171,7 +148,7 @@ type jaegerSpan struct {
 
 // read returns a trace from Jaeger's API, once it has as many spans as the path has steps.
 func (r jaegerRig) read(answer tracedAnswer) (spans []jaegerSpan, page string) {
-	r.until(fmt.Sprintf("%d spans of trace %q", len(answer.Path), answer.TraceID), func() bool {
+	eventually(r, fmt.Sprintf("Jaeger has %d spans of trace %q", len(answer.Path), answer.TraceID), func() bool {
 		var reply struct {
 			Data []struct {
 				Spans     []jaegerSpan
