@@ -92,8 +92,8 @@ func least(among []contact, by func(contact) id) contact {
 // share a cyclic index, since landmarks can put any number in a cluster.
 type cycloid struct{ dimension int }
 
-// A Cycloid node's links. With its successor and predecessor they are seven at most, for
-// the way round is needed only where one of those is in another cluster.
+// A Cycloid node's links. With its successor and predecessor they are the paper's seven.
+// A node at either end of its cluster has an eighth, since one of those is in the next.
 const (
 	cubicalLink = iota
 	largerCyclicLink

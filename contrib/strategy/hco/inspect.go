@@ -34,10 +34,11 @@ type Purpose uint8
 
 // The purposes.
 const (
-	Upkeep    Purpose = iota // of the overlay, or unreadable
-	Reporting                // descriptors on their way, or a token without requests
-	Discovery                // a lookup, its answer, or a token with requests
-	Asking                   // between an origin and an owner
+	Upkeep      Purpose = iota // of the overlay, or unreadable
+	Reporting                  // descriptors on their way, alone or on a token without requests
+	Discovery                  // a lookup, its answer, or a token with requests
+	Asking                     // between an origin and an owner
+	Circulating                // a token that carries nothing
 )
 
 // PurposeOf says what a message between this package's agents is for.
@@ -49,8 +50,10 @@ func PurposeOf(msg overlay.Message) Purpose {
 	switch {
 	case m.GetLookup() != nil, m.GetListing() != nil, len(msg.Riders) > 0:
 		return Discovery
-	case m.GetReport() != nil, m.GetToken() != nil:
+	case m.GetReport() != nil, len(m.GetToken().GetDescriptors()) > 0:
 		return Reporting
+	case m.GetToken() != nil:
+		return Circulating
 	case m.GetAsk() != nil, m.GetAnswer() != nil:
 		return Asking
 	}

@@ -26,6 +26,9 @@ const (
 	minMiddle = 2 * time.Millisecond
 	maxMiddle = time.Minute
 
+	// gridDepth is the bits of each axis, which reaches to twice its landmark's middle.
+	gridDepth = 3
+
 	// A version counts charts above authorBits, which are random, so that the charts of
 	// two roots differ.
 	authorBits = 16
@@ -62,7 +65,7 @@ func (a *agent) locate() {
 		a.after(surveying, surveyGap)
 	default:
 		if vector, ok := a.measure(); ok {
-			a.move(a.idAt(a.hilbertNumber(vector), positionOf(a.env.Self().Name)))
+			a.move(a.idAt(a.cubicalIndex(vector), positionOf(a.env.Self().Name)))
 		}
 	}
 }
@@ -88,19 +91,19 @@ func (a *agent) measure() (vector []time.Duration, ok bool) {
 	return vector, true
 }
 
-// hilbertNumber returns the leading bits of a vector's place on the curve. Each axis of
-// the grid reaches to twice its landmark's middle.
-func (a *agent) hilbertNumber(vector []time.Duration) uint64 {
-	depth := (a.Dimension + len(vector) - 1) / len(vector)
-	cell := make([]uint32, len(vector))
+// cubicalIndex cuts a vector's Hilbert number down to the dimension. The leading bits
+// are kept, so that near clusters have near indexes. But those depend on only as many
+// landmarks, by one bit each, so the other half is a hash of the whole cell.
+func (a *agent) cubicalIndex(vector []time.Duration) uint64 {
+	cell, name := make([]uint32, len(vector)), make([]byte, len(vector))
 	for i, d := range vector {
-		reach := 2 * time.Duration(a.chart.Landmarks[i].Middle)
-		cell[i] = uint32(min(d, reach-1) << depth / reach)
-		if d < minMiddle {
-			cell[i] = 0
+		if reach := 2 * time.Duration(a.chart.Landmarks[i].Middle); d >= minMiddle {
+			cell[i] = uint32(min(d, reach-1) << gridDepth / reach)
 		}
+		name[i] = byte(cell[i])
 	}
-	return hilbert.Number(cell, depth, a.Dimension)
+	hashed := (a.Dimension + 1) / 2
+	return hilbert.Number(cell, gridDepth, a.Dimension-hashed)<<hashed | uint64(positionOf(string(name)))>>(64-hashed)
 }
 
 func (a *agent) sendChart(to overlay.Peer) {

@@ -72,7 +72,7 @@ func firstLookup(sq overlay.SubQuery) *wire.Lookup { return &wire.Lookup{Want: s
 // probeFor sends whatever lookups a search may, and reports whether any is outstanding.
 func (a *agent) probeFor(s *search) bool {
 	switch {
-	case !a.placed:
+	case !a.ready():
 		return !a.departed
 	case s.steps >= maxSteps || s.losses >= maxLosses || len(s.named) >= maxOwners:
 	case !s.begun:

@@ -40,7 +40,7 @@ func (a *agent) kinds() []codec.Kind {
 
 // report describes what the node has. A node's first report does not wait for a token.
 func (a *agent) report() {
-	if !a.placed {
+	if !a.ready() {
 		return
 	}
 	a.after(reporting, a.Period)

@@ -35,6 +35,7 @@ type ring struct {
 	id       id
 	located  bool // it has an id
 	placed   bool // and a place on the ring
+	placedAt time.Duration
 	departed bool
 	attempts int
 
@@ -145,11 +146,13 @@ func (a *agent) seekPlace() {
 
 // settle begins the duties of a node that has a place.
 func (a *agent) settle() {
-	a.placed, a.rounds, a.reported = true, 0, nil
+	a.placed, a.placedAt, a.rounds, a.reported = true, a.now(), 0, nil
 	a.after(stabilising, a.about(firstRound))
-	a.after(reporting, a.about(firstRound))
-	a.after(watching, 0)
 }
+
+// ready reports whether the node has had time to learn its leaves. Before that it would
+// take itself for the holder of keys that are far away.
+func (a *agent) ready() bool { return a.rounds > 0 }
 
 // heard takes note of a node that has sent a message. If it is the new successor or
 // predecessor it is greeted, unless the message was itself a greeting.

@@ -11,9 +11,13 @@ import (
 
 const (
 	// A node that has just been placed stabilises after firstRound, and then at gaps
-	// that grow sixfold up to Options.Stabilise. Its first eagerRounds find every link.
+	// that grow sixfold up to Options.Stabilise. The first and the last of its eagerRounds
+	// find every link.
 	firstRound  = 50 * time.Millisecond
 	eagerRounds = 3
+
+	// leafPatience is how long the first round waits for a full set of leaves.
+	leafPatience = 400 * time.Millisecond
 
 	// A neighbour is dropped when it has missed so many greetings, checkGap apart.
 	maxMissed = 3
@@ -23,6 +27,14 @@ const (
 func (a *agent) stabilise() {
 	if !a.placed {
 		return
+	}
+	if !a.ready() {
+		if len(a.leaves) < 2*leavesEachSide && a.now() < a.placedAt+leafPatience {
+			a.after(stabilising, firstRound)
+			return
+		}
+		a.after(reporting, 0)
+		a.after(watching, 0)
 	}
 	gap := firstRound
 	for range min(a.rounds+1, 10) {
@@ -57,8 +69,9 @@ func (a *agent) findLinks() {
 			wanted = append(wanted, link)
 		}
 	}
+	all := a.rounds == 0 || a.rounds == eagerRounds-1
 	for i, link := range wanted {
-		if a.rounds < eagerRounds && a.rounds != 1 || a.linked[link].Name == "" || i == a.rounds%len(wanted) {
+		if all || a.rounds >= eagerRounds && (a.linked[link].Name == "" || i == a.rounds%len(wanted)) {
 			find := &wire.Find{Origin: a.self(), Link: new(uint32(link))}
 			a.route(letter{Message: &wire.Message{Route: routes[link], Body: &wire.Message_Find{Find: find}}})
 		}
