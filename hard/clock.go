@@ -12,17 +12,19 @@ import (
 // in a lease that its owner had long since granted again.
 type clock struct {
 	began     time.Time
-	before    time.Duration // spent suspended before the clock began
-	suspended atomic.Int64  // and since
-	skew      atomic.Int64  // of the wall clock, when suspension was last checked
+	before    atomic.Int64 // spent suspended before the clock began
+	suspended atomic.Int64 // and since
+	skew      atomic.Int64 // of the wall clock, when suspension was last checked
 }
 
 // suspendNoise is more than reading two clocks one after the other can get wrong.
 const suspendNoise = 5 * time.Millisecond
 
 func newClock() *clock {
+	c := &clock{began: time.Now()}
 	// Being interrupted between the two readings only ever makes the result smaller.
-	return &clock{began: time.Now(), before: max(timeSuspended(), timeSuspended(), timeSuspended())}
+	c.before.Store(int64(max(timeSuspended(), timeSuspended(), timeSuspended())))
+	return c
 }
 
 // now reads both clocks. Asking the kernel about suspension takes system calls, so it
@@ -38,7 +40,7 @@ func (c *clock) now() overlay.Time {
 }
 
 func (c *clock) checkSuspend() {
-	since := int64(timeSuspended() - c.before)
+	since := int64(timeSuspended()) - c.before.Load()
 	for known := c.suspended.Load(); since > known+int64(suspendNoise); known = c.suspended.Load() {
 		c.suspended.CompareAndSwap(known, since)
 	}

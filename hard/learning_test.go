@@ -9,44 +9,52 @@ import (
 	"github.com/gohard/go-hard/hard"
 	"github.com/gohard/go-hard/overlay"
 	"github.com/gohard/go-hard/overlay/guided"
-	"github.com/gohard/go-hard/query"
+	"github.com/gohard/go-hard/overlay/paper"
 )
 
-// unlike returns hosts that are alike but for their clocks, all different.
+// unlike returns hosts that are alike but for their dies, so each is a mini-cell.
 func unlike(count int) []codec.Host {
 	all := make([]codec.Host, count)
 	for i := range all {
-		all[i] = codec.NewHost(fmt.Sprint("n", i), codec.Cores(4, codec.Attributes{
-			codec.KeyClock: query.GHz(1 + float64(i)/8), codec.KeyModel: codec.Text(fmt.Sprint("m", i%12)),
-		}))
+		all[i] = codec.NewHost(fmt.Sprint("n", i), codec.Cores(4, codec.Attributes{codec.KeyModel: codec.Text(fmt.Sprint("m", i))}))
 	}
 	return all
 }
 
+// costs returns the messages for one request: at first, again, and after its origin has
+// restarted from disk.
+func costs(t *testing.T, strategy overlay.Strategy, hosts []codec.Host, request string) (messages [3]int) {
+	inClusterWith(t, hard.Config{Strategy: strategy}, hosts[1:], func(c *cluster) {
+		cfg := c.config("n0", hosts[0])
+		cfg.Store, cfg.Dir = nil, c.TempDir()
+		asker := c.open(cfg, "n0")
+		for i := range messages {
+			if i == 2 {
+				asker = c.restart(asker, "n0")
+			}
+			c.must(asker.WaitJoined(c.Context()))
+			time.Sleep(5 * time.Second)
+			messages[i] = c.find(asker, request).Cost().Messages
+		}
+	})
+	return messages
+}
+
 func TestARequestCostsLessTheSecondTimeAndAfterARestartFromDisk(t *testing.T) {
-	for _, strategy := range []overlay.Strategy{guided.New()} {
-		t.Run(strategy.Name(), func(t *testing.T) {
-			inClusterWith(t, hard.Config{Strategy: strategy}, unlike(96), func(c *cluster) {
-				// A host like no other is alone in its cell, so all that is learnt is learnt there.
-				cfg := c.config("asker", host("asker", 1, 0))
-				cfg.Store, cfg.Dir = nil, c.TempDir()
-				asker := c.open(cfg, "asker")
-				cost := func() (messages int) {
-					c.must(asker.WaitJoined(c.Context()))
-					time.Sleep(5 * time.Second)
-					for i := 5; i < 96; i += 10 {
-						request := fmt.Sprintf("2 core(clock = %vGHz and model = m%d)", 1+float64(i)/8, i%12)
-						messages += c.find(asker, request).Cost().Messages
-					}
-					return messages
-				}
-				first, second := cost(), cost()
-				asker = c.restart(asker, "asker")
-				if restarted := cost(); second >= first || restarted >= first {
-					c.Errorf("messages: %d at first, %d the second time, %d after a restart", first, second, restarted)
-				}
-			})
-		})
+	// The paper's tables learn the way inside a cell, and guided needs more to go astray in.
+	for _, test := range []struct {
+		overlay.Strategy
+		hosts int
+	}{{guided.New(), 40}, {paper.HARD3(paper.Options{}), overlay.MaxCell}} {
+		var first, second, restarted int
+		for target := 1; target < 16; target += 2 { // a first search may be lucky, but not eight
+			m := costs(t, test.Strategy, unlike(test.hosts), fmt.Sprintf("2 core(model = m%d)", target))
+			first, second, restarted = first+m[0], second+m[1], restarted+m[2]
+		}
+		t.Logf("%s: %d messages at first, %d the second time, %d after a restart", test.Name(), first, second, restarted)
+		if second >= first || restarted >= first {
+			t.Fail()
+		}
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/gohard/go-hard/hard"
 	"github.com/gohard/go-hard/overlay"
 	"github.com/gohard/go-hard/overlay/guided"
+	"github.com/gohard/go-hard/overlay/paper"
 	"github.com/gohard/go-hard/query"
 	"github.com/gohard/go-hard/query/querytest"
 )
@@ -119,7 +120,7 @@ func TestStrategiesAgreeWithBruteForce(t *testing.T) {
 	if err != nil {
 		seeds = 60
 	}
-	for _, strategy := range []overlay.Strategy{guided.New()} {
+	for _, strategy := range []overlay.Strategy{guided.New(), paper.HARD3(paper.Options{})} {
 		outcomes := map[error]int{}
 		for seed := range uint64(seeds) {
 			t.Run(fmt.Sprintf("%s/%d", strategy.Name(), seed), func(t *testing.T) {

@@ -19,6 +19,7 @@ var simScenarios = []func(*app) *cobra.Command{
 	simSyncCommand,
 	simComplexCommand,
 	simAsyncCommand,
+	simFaultsCommand,
 	simHCOCommand,
 	simVIRDCommand, simSORDCommand, simLoadCommand,
 }

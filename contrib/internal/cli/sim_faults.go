@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gohard/go-hard/contrib/sim/faults"
+)
+
+// faultRuns is the runs that `sim faults` was asked for.
+type faultRuns struct {
+	strategies []string
+	seeds      []uint64
+	verbose    bool
+
+	runs, granted int
+	broken        []*faults.Result
+}
+
+func simFaultsCommand(a *app) *cobra.Command {
+	f := &faultRuns{}
+	cmd := &cobra.Command{
+		Use: "faults", Short: "Try to break the promises with crashes, partitions and bad clocks", Args: noArguments,
+		Example: "  hard sim faults --seed 1..1000\n  hard sim faults --seed 7 --verbose",
+		RunE:    func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context(), a) },
+	}
+	cmd.Flags().StringSliceVar(&f.strategies, "strategy", strategyNames()[:1], "a run for each of these `NAME`s: "+strings.Join(strategyNames(), ", "))
+	completeFlag(cmd, "strategy", strategyNames()...)
+	addSeedsFlag(cmd, &f.seeds)
+	cmd.Flags().BoolVar(&f.verbose, "verbose", false, "tell of every fault and call, on standard error")
+	return cmd
+}
+
+func (f *faultRuns) run(ctx context.Context, a *app) error {
+	ctx, stop := interruptible(ctx)
+	defer stop()
+	for _, name := range f.strategies {
+		strategy, err := strategyNamed(name)
+		if err != nil {
+			return err
+		}
+		options, workers := faults.Options{Strategy: strategy}, runtime.GOMAXPROCS(0)
+		if f.verbose {
+			options.Log, workers = func(at time.Duration, text string) { fmt.Fprintln(a.stderr, at, plain(text)) }, 1
+		}
+		if err := f.runSeeds(ctx, a, options, workers); err != nil {
+			return err
+		}
+	}
+	if len(f.broken) > 0 {
+		first := f.broken[0]
+		return fmt.Errorf("%d of %s broke a promise; in the first, %w\nto see it again: %s --verbose",
+			len(f.broken), counted(f.runs, "run"), first.Broken[0], first.Repeat())
+	}
+	a.notef("%s, %s, no promise broken", counted(f.runs, "run"), counted(f.granted, "lease"))
+	return nil
+}
+
+// runSeeds runs several seeds at a time, and prints them in order.
+func (f *faultRuns) runSeeds(ctx context.Context, a *app, options faults.Options, workers int) error {
+	type outcome struct {
+		*faults.Result
+		err error
+	}
+	var running []chan outcome
+	for next := 0; next < len(f.seeds) || len(running) > 0; running = running[1:] {
+		for ; next < len(f.seeds) && len(running) < workers; next++ {
+			done, seed := make(chan outcome, 1), f.seeds[next]
+			running = append(running, done)
+			go func() {
+				r, err := faults.Run(ctx, seed, options)
+				done <- outcome{r, err}
+			}()
+		}
+		o := <-running[0]
+		if o.err != nil {
+			return o.err
+		}
+		if f.runs, f.granted = f.runs+1, f.granted+o.Granted; o.Violations > 0 {
+			f.broken = append(f.broken, o.Result)
+		}
+		if err := a.print(o.Result, func(w io.Writer) { writeFaults(w, o.Result) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func writeFaults(w io.Writer, r *faults.Result) {
+	struck := 0
+	for _, count := range r.Faults {
+		struck += count
+	}
+	fmt.Fprintf(w, "%s, seed %d: %s, %.0f%% loss, %s, %d of %d requests granted, %s\n",
+		r.Strategy, r.Seed, counted(r.Hosts, "host"), 100*r.Loss, counted(struck, "fault"), r.Granted, r.Queries, counted(r.Violations, "violation"))
+	if r.Violations > 0 {
+		fmt.Fprintf(w, "  %s\n  %s\n", plain(r.Broken[0].Error()), r.Repeat())
+	}
+}

@@ -1,0 +1,175 @@
+package overlay_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/overlay"
+	"github.com/gohard/go-hard/overlay/guided"
+	"github.com/gohard/go-hard/overlay/internal/wire"
+	"github.com/gohard/go-hard/query"
+)
+
+// A trio is two members and a client, whose frames arrive at once. It does the same
+// every time, so a recorded frame still means something to a fresh one.
+type trio struct {
+	now      overlay.Time
+	machines []*overlay.Machine
+	frames   [][]byte
+	results  []overlay.Result
+}
+
+var trioAddrs = []overlay.Addr{"a", "b", "c"}
+
+func newTrio(t testing.TB) *trio {
+	w := &trio{now: overlay.Time{Wall: 1e18}}
+	for i, addr := range trioAddrs {
+		cfg := overlay.Config{Name: string(addr), Addr: addr, Seeking: i > 0, Client: i == 2, Seed: [32]byte{byte(i)}, MaxFrame: 512}
+		if !cfg.Client {
+			host := codec.NewHost(cfg.Name, codec.Cores(2, nil), codec.GPUs(i+1, nil), codec.MemoryPool(1<<30))
+			cfg.Host, cfg.Strategy = &host, guided.New()
+		}
+		m, err := overlay.New(cfg, w.now)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if w.machines = append(w.machines, m); i > 0 {
+			m.Join(w.now, trioAddrs[:1])
+		}
+	}
+	w.run(300 * time.Millisecond)
+	return w
+}
+
+func (w *trio) run(d time.Duration) {
+	for end := w.now.Mono + d; ; {
+		wake := overlay.Never
+		for from, m := range w.machines {
+			m.Tick(w.now)
+			wake = min(wake, w.flush(from))
+		}
+		if wake > end {
+			return
+		}
+		w.now = overlay.Time{Mono: wake, Wall: w.now.Wall + int64(wake-w.now.Mono)}
+	}
+}
+
+func (w *trio) flush(from int) (wake time.Duration) {
+	m := w.machines[from]
+	b := m.Flush()
+	w.results = append(w.results, b.Results...)
+	for _, f := range b.Frames {
+		w.frames = append(w.frames, f.Data)
+		for to, addr := range trioAddrs {
+			if f.To == addr && to != from {
+				w.machines[to].Receive(w.now, trioAddrs[from], overlay.OperatorAccess, f.Data)
+				b.Wake = w.now.Mono
+			}
+		}
+	}
+	if len(b.Records) > 0 {
+		m.Persisted(w.now, b.Number)
+		return w.now.Mono
+	}
+	return b.Wake
+}
+
+// begin starts calls that between them use every sort of frame.
+func (w *trio) begin() {
+	for i, text := range []string{"2 gpu + 1 core", "3 core", "9 gpu", "2 x [1 core] spread host within 1s", "3 gpu"} {
+		w.machines[2-i%3].Ask(w.now, overlay.Ask{Mode: overlay.Mode(2 - i/3), Request: query.MustParse(text), Wait: time.Second, Path: true})
+	}
+	w.machines[2].Survey(w.now, true)
+	w.machines[2].Queries(w.now)
+	w.machines[2].Undrain(w.now, "b", false)
+}
+
+func recordedFrames(t testing.TB) [][]byte {
+	w := newTrio(t)
+	w.begin()
+	w.run(2 * time.Second)
+	for _, r := range w.results {
+		if l := r.Lease; l != nil {
+			w.machines[0].Adopt(w.now, l.Handle())
+			w.machines[2].Shrink(w.now, l.ID, []string{l.Resources[0].ID})
+			w.run(time.Millisecond)
+			w.machines[2].Release(w.now, l.Handle())
+			w.machines[2].Revoke(w.now, l.ID)
+		}
+	}
+	w.machines[1].Leave(w.now)
+	w.run(time.Second)
+	return w.frames
+}
+
+// survive gives a frame to every node of a busy trio, and lets them go on.
+func survive(t testing.TB, frame []byte, access overlay.Access) {
+	w := newTrio(t)
+	w.begin()
+	for range 2 {
+		for i, m := range w.machines {
+			m.Receive(w.now, trioAddrs[(i+1)%2], access, frame)
+		}
+		w.run(100 * time.Millisecond)
+	}
+	if len(w.frames) > 20_000 {
+		t.Errorf("one frame led to %d", len(w.frames))
+	}
+}
+
+func FuzzReceive(f *testing.F) {
+	seen := map[[2]int]bool{}
+	for _, frame := range recordedFrames(f) {
+		var parsed wire.Frame
+		if parsed.UnmarshalVT(frame) != nil {
+			f.Fatal("a machine sent a frame that cannot be read")
+		}
+		body := parsed.ProtoReflect().WhichOneof(parsed.ProtoReflect().Descriptor().Oneofs().Get(0))
+		if sort := [2]int{int(body.Number()), len(frame) / 128}; !seen[sort] {
+			seen[sort] = true
+			f.Add(frame, true)
+		}
+	}
+	f.Fuzz(func(t *testing.T, frame []byte, member bool) {
+		if member {
+			survive(t, frame, overlay.OperatorAccess)
+		} else {
+			survive(t, frame, overlay.ClientAccess)
+		}
+	})
+}
+
+func TestEveryMessageMayBeEmpty(t *testing.T) {
+	var sample wire.Frame
+	if err := sample.UnmarshalVT(newTrio(t).frames[0]); err != nil {
+		t.Fatal(err)
+	}
+	bodies := sample.ProtoReflect().Descriptor().Oneofs().Get(0).Fields()
+	for i := range bodies.Len() {
+		f := &wire.Frame{Cluster: sample.Cluster, Call: 1}
+		f.ProtoReflect().Mutable(bodies.Get(i))
+		survive(t, wire.Encode(f), overlay.OperatorAccess)
+	}
+}
+
+func FuzzHandle(f *testing.F) {
+	w := newTrio(f)
+	w.begin()
+	w.run(time.Second)
+	for _, r := range w.results {
+		if r.Lease != nil {
+			f.Add(string(r.Lease.Handle()))
+		}
+	}
+	f.Add("hard1.")
+	f.Fuzz(func(t *testing.T, text string) {
+		_, invalid := overlay.Handle(text).ID()
+		w := newTrio(t)
+		w.machines[0].Adopt(w.now, overlay.Handle(text))
+		if w.run(10 * time.Second); len(w.results) != 1 || w.results[0].Err == nil {
+			t.Errorf("adopting a lease that does not exist (%v) gave %+v", invalid, w.results)
+		}
+	})
+}
