@@ -37,6 +37,9 @@ func (m *Machine) ping(to Peer, in scope, done func(time.Duration, bool)) {
 			if left--; left > 0 {
 				next()
 			} else {
+				if _, kept := m.distances[to.Addr]; kept {
+					m.distances[to.Addr] = least // it outweighs what was estimated in passing
+				}
 				done(least, true)
 			}
 			return true
