@@ -13,11 +13,13 @@ import (
 
 func TestPhysicallyCloseNodesShareACluster(t *testing.T) {
 	net := sites(3)
-	g := newGrid(t, New(Options{}), net, 24, nil)
-	for i, a := range g.agents {
-		for j, b := range g.agents {
-			if same := Inspect(a).Cluster == Inspect(b).Cluster; same != (net.of(i) == net.of(j)) {
-				t.Fatalf("nodes at sites %d and %d: sharing a cluster is %v", net.of(i), net.of(j), same)
+	for nodes := 20; nodes <= 22; nodes++ {
+		g := newGrid(t, New(Options{}), net, nodes, nil)
+		for i, a := range g.agents {
+			for j, b := range g.agents {
+				if same := Inspect(a).Cluster == Inspect(b).Cluster; same != (net.of(i) == net.of(j)) {
+					t.Fatalf("of %d nodes, at sites %d and %d: sharing a cluster is %v", nodes, net.of(i), net.of(j), same)
+				}
 			}
 		}
 	}

@@ -76,14 +76,18 @@ func (a *agent) measure() (vector []time.Duration, ok bool) {
 	for _, l := range a.chart.Landmarks {
 		p, _ := peerOf(l.Node)
 		d, measured := a.env.Distance(p)
+		// A distance that is known already may be a rough one, learnt in passing.
+		if a.surveys == 0 || !measured && a.surveys == maxSurveys/2 {
+			a.env.Measure(p)
+		}
 		if measured {
 			sum, known = sum+d, known+1
-		} else if d = overlay.Never; a.surveys%(maxSurveys/2) == 0 {
-			a.env.Measure(p)
+		} else {
+			d = overlay.Never
 		}
 		vector = append(vector, d)
 	}
-	if a.surveys++; int(known) < len(vector) && a.surveys < maxSurveys {
+	if a.surveys++; a.surveys == 1 || int(known) < len(vector) && a.surveys < maxSurveys {
 		a.after(surveying, surveyGap)
 		return nil, false
 	}
@@ -142,6 +146,7 @@ func (a *agent) adopt(c *wire.Chart) {
 	for _, n := range a.neighbours() {
 		a.sendChart(n.Peer)
 	}
+	a.due[surveying] = overlay.Never
 	a.locate()
 }
 

@@ -303,7 +303,7 @@ func (a *agent) overlayChanged() {
 		a.withdraw(nil)
 		a.leave()
 		a.departed = true
-	case !a.located:
+	case !a.located && a.chart == nil:
 		a.after(surveying, surveyGap/8)
 	case a.Landmarks > len(a.chart.GetLandmarks()):
 		a.after(tending, tendGap)
