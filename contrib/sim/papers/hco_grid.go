@@ -1,0 +1,236 @@
+package papers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/sim"
+	"github.com/gohard/go-hard/contrib/strategy/hco"
+	"github.com/gohard/go-hard/overlay"
+	"github.com/gohard/go-hard/query"
+)
+
+// The paper's set-up.
+const (
+	hcoTypes     = 11
+	hcoLandmarks = 15
+	hcoPeriod    = time.Minute
+)
+
+// What it leaves open. Amounts are in MiB, of a bounded Pareto distribution.
+const (
+	hcoOwned                      = 3 // types that a node has
+	hcoShape                      = 2.0
+	hcoLeastOwned, hcoMostOwned   = 1000, 100_000
+	hcoLeastWanted, hcoMostWanted = 100, 10_000
+)
+
+// The landmarks start first, and have time to agree on their chart. The others start
+// within hcoStartUp, and have time to find their links.
+const (
+	hcoSurvey  = 8 * time.Second
+	hcoStartUp = time.Second
+	hcoSettle  = 2500 * time.Millisecond
+)
+
+// An hcoGrid is a world of nodes under one scheme, and a count of their messages.
+type hcoGrid struct {
+	*sim.World
+	ctx      context.Context
+	net      *internet
+	strategy overlay.Strategy
+	supply   *rand.Rand
+	err      error // the first; once there is one, no more time passes
+
+	agents []overlay.Agent // by node
+	index  map[string]int
+	live   []*sim.Node
+	costs  *hcoCosts // nil while nothing is counted
+}
+
+// hcoCosts counts the messages that have arrived, by purpose.
+type hcoCosts [hco.Circulating + 1]struct{ logical, physical float64 }
+
+func newHCOGrid(ctx context.Context, seed uint64, net *internet, strategy overlay.Strategy, nodes int) (*hcoGrid, error) {
+	w, err := sim.NewWorld(sim.Config{Seed: seed, Network: net})
+	if err != nil {
+		return nil, err
+	}
+	g := &hcoGrid{World: w, ctx: ctx, net: net, strategy: strategy, supply: sim.Rand(seed, "supply"), index: map[string]int{}}
+	for range min(hcoLandmarks, nodes) {
+		g.arrive()
+	}
+	g.wait(hcoSurvey)
+	for i := hcoLandmarks; i < nodes; i++ {
+		// The grid grows by equal factors in equal times.
+		share := math.Log(float64(i)/hcoLandmarks) / math.Log(float64(nodes)/hcoLandmarks)
+		g.After(time.Duration(share*float64(hcoStartUp)), g.arrive)
+	}
+	g.wait(hcoStartUp)
+	for g.err == nil && slices.ContainsFunc(g.views(), func(v hco.View) bool { return !v.Placed }) {
+		if g.wait(hcoRound); g.Now() > hcoPeriod {
+			g.err = errors.New("the overlay did not form")
+		}
+	}
+	if g.wait(hcoSettle); g.err != nil {
+		g.Close()
+		return nil, g.err
+	}
+	return g, nil
+}
+
+func (g *hcoGrid) until(limit time.Duration, done func() bool) {
+	if g.err == nil {
+		_, err := g.Run(g.ctx, limit, done)
+		g.err = errors.Join(g.err, err)
+	}
+}
+
+func (g *hcoGrid) wait(d time.Duration) { g.until(d, nil) }
+
+func hcoType(i int) string { return "type" + string(rune('a'+i)) }
+
+func boundedPareto(random *rand.Rand, least, most float64) int {
+	return int(least / math.Pow(1-random.Float64()*(1-math.Pow(least/most, hcoShape)), 1/hcoShape))
+}
+
+// arrive starts a node, which joins through one that has joined, or else a landmark.
+func (g *hcoGrid) arrive() {
+	var pools []codec.Vnode
+	for _, t := range g.supply.Perm(hcoTypes)[:hcoOwned] {
+		pools = append(pools, codec.Pool(codec.Kind(hcoType(t)), codec.Amount(boundedPareto(g.supply, hcoLeastOwned, hcoMostOwned))<<20, codec.Bytes))
+	}
+	host := codec.NewHost(fmt.Sprintf("n%d", len(g.Nodes())), pools...)
+	cfg := sim.NodeConfig{Host: &host, Strategy: g, KnowsDistances: true}
+	if len(g.live) > 0 {
+		through := g.supply.IntN(len(g.live))
+		for through > 0 && !g.live[through].Joined() {
+			through /= 2
+		}
+		cfg.Join = []overlay.Addr{g.live[through].Addr(), g.live[through%hcoLandmarks].Addr()}
+	}
+	g.index[host.Name] = len(g.Nodes())
+	if n, err := g.Add(cfg); err != nil {
+		g.err = err
+	} else {
+		g.live = append(g.live, n)
+	}
+}
+
+// Name and Start make the grid a strategy that stands between nodes and their agents.
+func (g *hcoGrid) Name() string { return g.strategy.Name() }
+
+func (g *hcoGrid) Start(env *overlay.Env) overlay.Agent {
+	agent := g.strategy.Start(env)
+	g.agents = append(g.agents, agent)
+	return hcoMeter{agent, g, len(g.agents) - 1}
+}
+
+type hcoMeter struct {
+	overlay.Agent
+	grid *hcoGrid
+	node int
+}
+
+func (m hcoMeter) Receive(from overlay.Peer, msg overlay.Message) {
+	if g := m.grid; g.costs != nil && g.index[from.Name] != m.node {
+		cost := &g.costs[hco.PurposeOf(msg)]
+		cost.logical++
+		cost.physical += float64(g.net.hops(g.index[from.Name], m.node))
+	}
+	m.Agent.Receive(from, msg)
+}
+
+// count returns the cost of what happens during something.
+func (g *hcoGrid) count(during func()) *hcoCosts {
+	g.costs = &hcoCosts{}
+	defer func() { g.costs = nil }()
+	during()
+	return g.costs
+}
+
+// report has every node report at once, so that a minute need not pass, and waits until
+// no descriptor is on its way.
+func (g *hcoGrid) report() *hcoCosts {
+	return g.count(func() {
+		for _, n := range g.live {
+			n.Call(func(m *overlay.Machine, now overlay.Time) overlay.Call {
+				m.Tick(now)
+				g.agents[n.Index()].Changed(overlay.SupplyChanged)
+				return 0
+			}, nil)
+		}
+		g.wait(500 * time.Millisecond)
+		for before := -1.0; g.err == nil && before < g.costs[hco.Reporting].logical; g.wait(50 * time.Millisecond) {
+			before = g.costs[hco.Reporting].logical
+		}
+	})
+}
+
+// An hcoBatch is how some requests went.
+type hcoBatch struct {
+	*hcoCosts
+	met, overdue int
+	hops         []int // from the requester to each resource
+}
+
+// ask has random nodes look for some types each, all at once. If within is set, each has
+// a random deadline within it.
+func (g *hcoGrid) ask(random *rand.Rand, requests, types int, within time.Duration) (b hcoBatch) {
+	pending := requests
+	b.hcoCosts = g.count(func() {
+		for range requests {
+			from := g.live[random.IntN(len(g.live))]
+			var items []string
+			for _, t := range random.Perm(hcoTypes)[:types] {
+				items = append(items, fmt.Sprintf("%dMiB %s", boundedPareto(random, hcoLeastWanted, hcoMostWanted), hcoType(t)))
+			}
+			ask := overlay.Ask{Request: query.MustParse(strings.Join(items, " + "))}
+			if within > 0 {
+				ask.Deadline = from.Now().Wall + 1 + random.Int64N(int64(within))
+			}
+			from.Ask(ask, func(r overlay.Result) {
+				if pending--; within > 0 && (r.Err != nil || from.Now().Wall > ask.Deadline) {
+					b.overdue++
+				}
+				if r.Err == nil {
+					b.met++
+					for _, found := range r.Answer.Resources {
+						b.hops = append(b.hops, g.net.hops(from.Index(), g.index[found.Owner]))
+					}
+				}
+			})
+		}
+		g.until(overlay.Never, func() bool { return pending == 0 })
+	})
+	return b
+}
+
+// churn has so many nodes leave gracefully, and as many join, within a while.
+func (g *hcoGrid) churn(random *rand.Rand, events int, within time.Duration) {
+	for range events {
+		g.After(time.Duration(random.Int64N(int64(within))), g.arrive)
+		g.After(time.Duration(random.Int64N(int64(within))), func() {
+			at := hcoLandmarks + random.IntN(len(g.live)-hcoLandmarks)
+			n := g.live[at]
+			g.live[at], g.live = g.live[len(g.live)-1], g.live[:len(g.live)-1]
+			n.Leave(func(overlay.Result) { n.Crash() })
+		})
+	}
+	g.wait(within)
+}
+
+func (g *hcoGrid) views() []hco.View {
+	views := make([]hco.View, len(g.live))
+	for i, n := range g.live {
+		views[i] = hco.Inspect(g.agents[n.Index()])
+	}
+	return views
+}
