@@ -179,9 +179,7 @@ func (m *Machine) halt(s *search, ending Ending) {
 	s.running, s.ending = false, ending
 	s.walk.stop()
 	if s.span != nil {
-		s.span.found(s.sub, s.request.found(int(s.sub.msg.Part)))
-		s.span.text("ending", [...]string{"enough", "covered", "partial"}[min(ending, Partial)])
-		s.span.end()
+		s.span.endSearch(s)
 	}
 }
 

@@ -85,6 +85,18 @@ func (s *span) found(sq SubQuery, portions int64) {
 	}
 }
 
+// endSearch ends the span of a sub-query.
+func (s *span) endSearch(of *search) {
+	if of.request.winner.Name != "" { // an owner granted it all, and made no offer
+		s.found(of.sub, of.sub.Wanted())
+		s.text("ending", "granted")
+	} else {
+		s.found(of.sub, of.request.found(int(of.sub.msg.Part)))
+		s.text("ending", [...]string{"enough", "covered", "partial"}[min(of.ending, Partial)])
+	}
+	s.end()
+}
+
 // traceArrival records a frame's way here: from its sending, by the sender's clock, to
 // now. It has no children, so that a search is only as deep as it has hops.
 func (m *Machine) traceArrival(f *wire.Frame) {

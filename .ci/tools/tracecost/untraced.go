@@ -26,6 +26,7 @@ func (*span) text(_, _ string)         {}
 func (*span) number(string, int64)     {}
 func (*span) found(SubQuery, int64)    {}
 func (*span) outcome(*wire.MainReply)  {}
+func (*span) endSearch(*search)        {}
 func (*span) fail(string)              {}
 func (*span) end()                     {}
 
