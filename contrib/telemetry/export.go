@@ -23,11 +23,17 @@ const (
 	nodeKey    = "hard.node"
 )
 
-func newSpanExporter(via protocol) (sdktrace.SpanExporter, error) {
-	if via == overGRPC {
-		return otlptracegrpc.New(context.Background())
+func newSpanExporter(via protocol, retry bool) (sdktrace.SpanExporter, error) {
+	ctx := context.Background()
+	switch {
+	case via == overGRPC && retry:
+		return otlptracegrpc.New(ctx)
+	case via == overGRPC:
+		return otlptracegrpc.New(ctx, otlptracegrpc.WithRetry(otlptracegrpc.RetryConfig{}))
+	case retry:
+		return otlptracehttp.New(ctx)
 	}
-	return otlptracehttp.New(context.Background())
+	return otlptracehttp.New(ctx, otlptracehttp.WithRetry(otlptracehttp.RetryConfig{}))
 }
 
 func newMetricExporter(via protocol) (sdkmetric.Exporter, error) {

@@ -44,8 +44,9 @@ type Config struct {
 	// Prometheus keeps metrics for Handler, whatever the variables say.
 	Prometheus bool
 
-	// TracesOnly sends no metrics over OTLP, as suits a program that lives for a moment.
-	TracesOnly bool
+	// ShortLived suits a command: it sends no metrics over OTLP, and tries each export
+	// once, so that a collector which is down does not hold up the exit.
+	ShortLived bool
 
 	// Logger, if set, hears when an export starts to fail, and when it works again.
 	Logger *slog.Logger
@@ -89,7 +90,7 @@ func (t *Telemetry) startTraces(cfg Config) error {
 	if err != nil {
 		return err
 	}
-	exporter, err := newSpanExporter(via)
+	exporter, err := newSpanExporter(via, !cfg.ShortLived)
 	if err != nil {
 		return fmt.Errorf("exporting traces: %w", err)
 	}
@@ -107,7 +108,7 @@ func (t *Telemetry) startTraces(cfg Config) error {
 
 func (t *Telemetry) startMetrics(cfg Config) (err error) {
 	via := none
-	if !cfg.TracesOnly {
+	if !cfg.ShortLived {
 		via, err = metrics.protocol()
 	}
 	if err != nil || via == none && !cfg.Prometheus {

@@ -198,7 +198,7 @@ func TestANamedServiceOverGRPC(t *testing.T) {
 	t.Setenv(endpoint, "http://"+listener.Addr().String())
 	t.Setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc")
 	t.Setenv("OTEL_SERVICE_NAME", "mine")
-	tel := start(t, telemetry.Config{TracesOnly: true})
+	tel := start(t, telemetry.Config{ShortLived: true})
 	ask(t.Context(), t, tel, "a")
 	must(t, tel.Flush(t.Context()))
 	c.expect(t, "mine: find")
@@ -236,8 +236,8 @@ func TestAStuckCollectorHoldsUpNeitherRequestsNorClose(t *testing.T) {
 func TestAFailingCollectorIsLoggedOnce(t *testing.T) {
 	c, log := &collector{}, &bytes.Buffer{}
 	t.Setenv(endpoint, serve(t, c))
-	tel := start(t, telemetry.Config{TracesOnly: true, Logger: slog.New(slog.NewTextHandler(log, nil))})
-	for _, status := range []int{http.StatusNotFound, http.StatusNotFound, http.StatusOK} {
+	tel := start(t, telemetry.Config{ShortLived: true, Logger: slog.New(slog.NewTextHandler(log, nil))})
+	for _, status := range []int{http.StatusServiceUnavailable, http.StatusNotFound, http.StatusOK} {
 		c.answer(status)
 		ask(t.Context(), t, tel, "a")
 		if err := tel.Flush(t.Context()); (err == nil) != (status == http.StatusOK) {

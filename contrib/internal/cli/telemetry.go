@@ -46,7 +46,7 @@ func (a *app) observe(cfg hard.Config) hard.Config {
 		if a.telemetry != nil {
 			return
 		}
-		if err := a.startTelemetry(telemetry.Config{TracesOnly: true}); err != nil {
+		if err := a.startTelemetry(telemetry.Config{ShortLived: true}); err != nil {
 			a.notef("no trace is exported: %v", err)
 		}
 	})

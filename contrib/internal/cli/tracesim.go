@@ -34,7 +34,7 @@ func (a *app) traceRuns(runs []*simRun, chosen []int) error {
 	if len(chosen) == 0 {
 		return nil
 	}
-	if err := a.startTelemetry(telemetry.Config{Service: "hard-sim", TracesOnly: true}); err != nil {
+	if err := a.startTelemetry(telemetry.Config{Service: "hard-sim", ShortLived: true}); err != nil {
 		return err
 	}
 	if a.telemetry.TracerProvider() == nil {
