@@ -8,9 +8,9 @@ import (
 )
 
 func TestKeepsTheContract(t *testing.T) {
-	strategytest.Run(t, sord.New(sord.Options{}), strategytest.Options{})
+	strategytest.Run(t, sord.New(sord.Options{}), strategytest.Options{Systems: 10})
 }
 
 func TestRandomProbingKeepsTheContract(t *testing.T) {
-	strategytest.Run(t, sord.Random(sord.Options{}), strategytest.Options{})
+	strategytest.Run(t, sord.Random(sord.Options{}), strategytest.Options{Systems: 10})
 }

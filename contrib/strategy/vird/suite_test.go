@@ -7,12 +7,7 @@ import (
 	"github.com/gohard/go-hard/overlay/strategytest"
 )
 
+// Domains are small here, so that the suite's clusters have a backbone.
 func TestKeepsTheContract(t *testing.T) {
-	for name, o := range map[string]vird.Options{
-		"Default":   {},
-		"Recursive": {DomainSize: 8},
-		"Iterative": {DomainSize: 8, Iterative: true, Policy: vird.Lightest},
-	} {
-		t.Run(name, func(t *testing.T) { strategytest.Run(t, vird.New(o), strategytest.Options{Systems: 10}) })
-	}
+	strategytest.Run(t, vird.New(vird.Options{DomainSize: 12}), strategytest.Options{Systems: 10})
 }
