@@ -94,6 +94,7 @@ func (m *Machine) enter(s *stored) error {
 		m.after(&m.foundTimer, rejoinPatience, m.refound)
 	}
 	m.saveIdentity()
+	m.ledger.SaveFloor()
 	m.reconsiderClosure()
 	return nil
 }

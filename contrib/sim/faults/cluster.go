@@ -22,12 +22,22 @@ type member struct {
 	// it wait out its leases if it lost its store.
 	remembered bool
 	lostStore  time.Duration // when it last did
+	amnesiac   bool          // it has lost its store, and not yet found out
 	refitted   bool
 	gone       bool          // it has left, and not come back
 	wallLead   time.Duration // how far behind its latest reading its wall clock is
 
 	drainedAt time.Duration // when a drain that is still in force was acknowledged
 	drains    int           // counts the orders about that
+}
+
+// heed checks that a node which has lost its store goes into quarantine before it joins,
+// whether or not it had any lease to lose.
+func (m *member) heed(r *run, e overlay.Event) {
+	if e == overlay.Joined && m.amnesiac {
+		r.checker.Report(Durable, m.Node, "it joined without its store, and is not waiting out its leases")
+	}
+	m.amnesiac = m.amnesiac && e != overlay.Joined && e != overlay.Quarantined
 }
 
 func (m *member) running() bool { return m.State() == sim.Running }
@@ -52,10 +62,19 @@ func (r *run) randomHost(name string) codec.Host {
 	return h
 }
 
-// seeds returns the addresses of a few members but one.
+// witness returns a member, other than one, that has known the cluster from its start.
+func (r *run) witness(but *member) *member {
+	return pick(r, r.members, func(m *member) bool { return m != but && m.owner() && m.remembered && m.lostStore == 0 })
+}
+
+// seeds returns the addresses of a few members but one. They include a witness, since
+// newcomers that are told only of each other rightly start a cluster of their own.
 func (r *run) seeds(but *member) []overlay.Addr {
 	var addrs []overlay.Addr
-	for range 3 {
+	if m := r.witness(but); m != nil {
+		addrs = append(addrs, m.Addr())
+	}
+	for range 2 {
 		if m := pick(r, r.members, func(m *member) bool { return m.owner() && m != but }); m != nil {
 			addrs = append(addrs, m.Addr())
 		}

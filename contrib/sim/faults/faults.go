@@ -107,6 +107,9 @@ func (r *run) logf(format string, args ...any) {
 // may never have heard of, or not as it is now.
 func (r *run) onNotice(n *sim.Node, what overlay.Notice) {
 	r.logf("%s: %s", n.Name(), what.Text)
+	if i := n.Index(); i < len(r.members) {
+		r.members[i].heed(r, what.Event)
+	}
 	if i := n.Index(); r.storming && (i >= len(r.members) || !r.members[i].remembered || r.members[i].refitted) {
 		r.checker.Unlist(n)
 	}

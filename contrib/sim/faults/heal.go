@@ -37,7 +37,7 @@ func (r *run) heal(ctx context.Context) error {
 // mend returns the nodes that are to be healthy from now on.
 func (r *run) mend() (part []*member) {
 	r.net.behave()
-	keeper := pick(r, r.members, func(m *member) bool { return m.owner() && m.remembered && m.lostStore == 0 })
+	keeper := r.witness(nil)
 	for _, m := range r.members {
 		if m != keeper && r.chance(0.25) {
 			r.logf("%s: dead for good", m.Name())
@@ -55,7 +55,7 @@ func (r *run) mend() (part []*member) {
 		case m.State() != sim.Running || m.gone || !m.Joined():
 			// As an operator would, give it an address that works.
 			r.restart(m, func(cfg *sim.NodeConfig) {
-				if keeper != nil && keeper != m {
+				if keeper != m {
 					cfg.Join = append(cfg.Join, keeper.Addr())
 				}
 			})
@@ -65,9 +65,6 @@ func (r *run) mend() (part []*member) {
 			m.drainedAt = 0
 			m.Call(func(machine *overlay.Machine, now overlay.Time) overlay.Call { return machine.Undrain(now, "", false) }, func(overlay.Result) {})
 		}
-	}
-	if keeper == nil {
-		return nil
 	}
 	return part
 }

@@ -114,7 +114,7 @@ func (r *run) drift(m *member) bool {
 
 func (r *run) jump(m *member) bool {
 	by := r.between(0, r.between(0, 2*time.Hour))
-	if r.chance(0.5) {
+	if r.chance(0.5) && (m.lostStore == 0 || m.Joined()) { // see loseStore
 		by = -by
 	}
 	m.JumpWall(by)
@@ -157,19 +157,14 @@ func (r *run) move(m *member) bool {
 // loseStore keeps to the two things that the promises assume of a lost store: that
 // some member remembers the node, and that its wall clock has not gone back.
 func (r *run) loseStore(m *member) bool {
-	others := 0
-	for _, o := range r.members {
-		if o != m && o.owner() && o.remembered && o.lostStore == 0 {
-			others++
-		}
-	}
-	if m.client || !m.remembered || others == 0 {
+	if m.client || !m.remembered || r.witness(m) == nil {
 		return false
 	}
 	m.lostStore, m.drainedAt = r.world.Now(), 0
 	r.reboot(m, func(cfg *sim.NodeConfig) {
 		m.JumpWall(m.wallLead)
 		cfg.Store, m.lostStore, m.wallLead, m.drainedAt = nil, r.world.Now(), 0, 0
+		m.amnesiac = true
 		m.drains++
 	})
 	return true
@@ -181,7 +176,7 @@ func (r *run) join(*member) bool {
 }
 
 func (r *run) depart(m *member) bool {
-	if m.client {
+	if m.client || r.witness(m) == nil {
 		return false
 	}
 	m.gone, m.remembered = true, false

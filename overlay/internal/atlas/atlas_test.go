@@ -168,7 +168,7 @@ func seeds(t *testing.T, count int, test func(t *testing.T, seed uint64)) {
 func TestMembersStartedAtOnceFormOneTree(t *testing.T) {
 	seeds(t, 6, func(t *testing.T, seed uint64) {
 		n := newNet(t, seed, 2+int(seed*seed)*12)
-		n.run(3 * time.Second)
+		n.run(5 * time.Second)
 		n.check("after starting")
 	})
 }
@@ -225,6 +225,23 @@ func TestHeadsAreReplacedAndTheSilentStayOnTheRoster(t *testing.T) {
 		}
 		n.run(20 * time.Second)
 		n.check("after the restarts")
+	})
+}
+
+func TestANewcomerAtASilentMembersAddressDoesNotEraseIt(t *testing.T) {
+	seeds(t, 8, func(t *testing.T, seed uint64) {
+		n := newNet(t, seed, 2)
+		n.run(5 * time.Second)
+		old := n.nodes[1]
+		old.dead = true
+		n.run(10 * time.Second)
+		heir, self := &node{}, old.self
+		self.Key[KeySize-1]++
+		n.boot(heir, self) // it knows nobody, and is found by a probe for the old one
+		n.nodes, n.byAddr[self.Addr] = append(n.nodes, heir), heir
+		n.step(heir)
+		n.run(10 * time.Second)
+		n.check("after the newcomer was found")
 	})
 }
 

@@ -190,7 +190,7 @@ func (m *Map) adopt(theirs *Row) {
 	if !m.foreign(theirs) || m.self.Key.Shared(theirs.Key) > m.parent.depth {
 		return
 	}
-	if mine := m.rowOf(theirs.Key); mine != nil && !theirs.Live() && mine.version > theirs.version {
+	if mine := m.rowOf(theirs.Key); mine != nil && !theirs.Live() && mine.supersedes(theirs) {
 		m.parent.give(mine)
 		return
 	}

@@ -130,13 +130,13 @@ func (m *Map) consider(theirs *Row) {
 		m.sendMeet(theirs.Contacts[0], true) // others hear from it, so this member may be wrong
 	}
 	mine := s.row
-	newer := theirs.version > mine.version
+	newer := theirs.supersedes(mine)
 	switch {
 	case s.child != nil && newer && theirs.vacant() && theirs.Key == s.child.Key:
 		m.put(theirs)
 	case s.child != nil:
 		m.revive(theirs)
-	case newer && (!theirs.Live() || theirs.Size >= mine.Size):
+	case newer:
 		m.put(theirs)
 		m.revive(mine)
 	case !mine.vacant():

@@ -57,6 +57,25 @@ func (r *Row) member(k Key) int {
 	return slices.IndexFunc(r.Members, func(m Member) bool { return m.Key == k })
 }
 
+// supersedes reports whether r can take the place of another row for its prefix without
+// anyone dropping off the roster by mistake. Being newer is not enough, since a newcomer's
+// row is new before it has absorbed anything.
+func (r *Row) supersedes(old *Row) bool {
+	switch {
+	case r.version <= old.version:
+		return false
+	case r.vacant() || old.vacant() || r.author == old.author:
+		return true
+	case !r.listed():
+		return r.Size >= old.Size || !r.Live()
+	}
+	return old.listed() && (old.within(r) || !r.Live() && r.within(old))
+}
+
+func (r *Row) within(other *Row) bool {
+	return !slices.ContainsFunc(r.Members, func(m Member) bool { return other.member(m.Key) < 0 })
+}
+
 // leastContacts keeps the contacts that a row carries. Of two with one key, the
 // first counts.
 func leastContacts(all []Contact) []Contact {

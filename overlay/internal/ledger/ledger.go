@@ -197,6 +197,10 @@ func (l *Ledger) Closures() []*wire.Blocker {
 	return all
 }
 
+// SaveFloor records the floor of fences that the wall clock has given, so that it outlives
+// the clock going back. It is called once every record has been restored.
+func (l *Ledger) SaveFloor() { l.nextFence() }
+
 func (l *Ledger) nextFence() uint64 {
 	l.fence++
 	if l.fence > l.standing.FenceCeiling {
