@@ -84,8 +84,8 @@ func TestMetricsCountRequestsByOutcome(t *testing.T) {
 		c.find(n0, "1 core")
 		c.find(c.client(n0, adapters.Client), "1 core")
 		lease := c.reserve(n0, "8 core")
-		c.refused(n0, "1 core", hard.ErrBusy, hard.Wait(2*time.Second))
-		c.refused(n0, "9 core", hard.ErrUnsatisfiable)
+		_ = c.refused(n0, "1 core", hard.ErrBusy, hard.Wait(2*time.Second))
+		_ = c.refused(n0, "9 core", hard.ErrUnsatisfiable)
 		c.expect(map[string]float64{
 			"hard.requests n0 find ok":                  2,
 			"hard.requests n0 reserve ok":               1,

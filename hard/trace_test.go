@@ -125,7 +125,7 @@ func TestARefusalsTraceCarriesItsReason(t *testing.T) {
 	underBothStrategies(t, func(c tracedCluster) {
 		check := func(request string, reason error, status string) spans {
 			refusal := c.refused(c.nodes[0], request, reason)
-			tree := c.tree(refusal.Cost.TraceID)
+			tree := c.tree(refusal.TraceID)
 			for _, s := range append(tree.named("main query"), tree[0]) {
 				c.expect("status", attributeOf(s, "status"), status)
 				c.expect("why", attributeOf(s, "why"), refusal.Why)
@@ -143,7 +143,7 @@ func TestARefusalsTraceCarriesItsReason(t *testing.T) {
 func TestATraceNamesASilentNode(t *testing.T) {
 	inTracedCluster(t, nil, nil, func(c tracedCluster) {
 		c.net.Isolate("n2")
-		tree := c.tree(c.refused(c.nodes[0], twoOwners, hard.ErrIncomplete).Cost.TraceID)
+		tree := c.tree(c.refused(c.nodes[0], twoOwners, hard.ErrIncomplete).TraceID)
 		c.expect("silent", tree.named("silence").values("to"), "n2")
 		if gaps := tree.unexplained("network", "silence"); gaps > lasted(tree[0])/2 {
 			c.Errorf("%v of %v is unexplained", gaps, lasted(tree[0]))
@@ -241,7 +241,7 @@ func TestNoHandleAppearsInATrace(t *testing.T) {
 		c.must(lease.Grow(c.Context(), query.MustParse("1 core")))
 		c.must(lease.Release(c.Context()))
 		synctest.Wait()
-		text := fmt.Sprint(lease.Cost().Path, refusal.Cost.Path)
+		text := fmt.Sprint(lease.Cost().Path, refusal.Path)
 		for _, s := range c.spans.Ended() {
 			text += fmt.Sprintln(s.Name(), s.Status(), s.Events())
 			for _, kv := range s.Attributes() {
@@ -274,7 +274,7 @@ func BenchmarkTracing(b *testing.B) {
 			var cfg hard.Config
 			if mode.sampler != nil {
 				provider := sdk.NewTracerProvider(sdk.WithSampler(mode.sampler), sdk.WithBatcher(tracetest.NewNoopExporter()))
-				defer provider.Shutdown(context.Background())
+				defer func() { _ = provider.Shutdown(context.Background()) }()
 				cfg.TracerProvider = provider
 			}
 			origin, request := benchCluster(b, cfg), query.MustParse(twoOwners)
