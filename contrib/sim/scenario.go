@@ -107,7 +107,7 @@ func (j Job) ask() overlay.Ask {
 	return overlay.Ask{Mode: overlay.Reserve, Request: j.Request, Wait: j.Wait, Priority: j.Priority}
 }
 
-// What a run takes at its peak, as measured on the paper's comparison.
+// What a run of the paper's comparison keeps, and a third more for the collector.
 const (
 	bytesPerRun  = 40 << 20
 	bytesPerNode = 100 << 10
@@ -115,8 +115,8 @@ const (
 	bytesPerJob  = 600
 )
 
-// Footprint estimates the bytes of memory that a run needs at its peak, given its nodes,
-// their cores and other units in all, and its jobs.
+// Footprint estimates the bytes of memory that a run needs, given its nodes, their cores
+// and other units in all, and its jobs. Without a memory limit, Go takes about twice that.
 func Footprint(nodes, units, jobs int64) float64 {
 	return bytesPerRun + bytesPerNode*float64(nodes) + bytesPerUnit*float64(units) + bytesPerJob*float64(jobs)
 }

@@ -218,10 +218,10 @@ func addDensity(p *plot.Plot, s *series, st style) error {
 		sum.X, sum.Y, sum.Z = sum.X+x, sum.Y+s.ys[i], sum.Z+1
 	}
 	var areas plotter.XYZs
-	var most float64
+	var fullest float64
 	for _, sum := range sums {
 		if sum.Z > 0 {
-			areas, most = append(areas, plotter.XYZ{X: sum.X / sum.Z, Y: sum.Y / sum.Z, Z: sum.Z}), max(most, sum.Z)
+			areas, fullest = append(areas, plotter.XYZ{X: sum.X / sum.Z, Y: sum.Y / sum.Z, Z: sum.Z}), max(fullest, sum.Z)
 		}
 	}
 	dots, err := plotter.NewScatter(areas)
@@ -230,7 +230,7 @@ func addDensity(p *plot.Plot, s *series, st style) error {
 	}
 	dots.GlyphStyleFunc = func(i int) draw.GlyphStyle {
 		shade := st.colour
-		shade.A = uint8(40 + 215*math.Sqrt(areas[i].Z/most))
+		shade.A = uint8(40 + 215*math.Sqrt(areas[i].Z/fullest))
 		return draw.GlyphStyle{Color: shade, Radius: vg.Length(1.8), Shape: draw.BoxGlyph{}}
 	}
 	if p.Add(dots); left == right {
@@ -241,6 +241,8 @@ func addDensity(p *plot.Plot, s *series, st style) error {
 	if err != nil {
 		return err
 	}
+	least, most := p.Y.Min, p.Y.Max
 	p.Add(fit)
+	p.Y.Min, p.Y.Max = least, most // the points decide the axis, and the line is cut to it
 	return nil
 }

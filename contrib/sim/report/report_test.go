@@ -57,6 +57,16 @@ func TestAnyPointsCanBeDrawn(t *testing.T) {
 	}
 }
 
+func TestALineOfBestFitDoesNotStretchTheAxis(t *testing.T) {
+	chart := &report.Chart{Kind: report.Density}
+	for x, y := range []float64{0, 0, 0, 0, 1000} {
+		chart.Add("", float64(x), y)
+	}
+	if html := render(t, report.Section{Charts: []*report.Chart{chart}}); strings.Contains(html, ">-") {
+		t.Error(html)
+	}
+}
+
 func TestTheOverlayHasADotForEachMember(t *testing.T) {
 	html := render(t, report.Section{Overlay: []sim.Member{{Parent: sim.Nobody, Role: 2}, {Role: 1}, {Parent: 1}, {Parent: 1, Group: 7}}})
 	if strings.Count(html, "<circle") != 4 || strings.Count(html, "<path") != 3 || !strings.Contains(html, "2 leaf-nodes, in 2 anycast groups") {
