@@ -80,7 +80,7 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 	cmd, err := root.ExecuteContextC(telemetry.Continue(ctx))
 	if err != nil && !a.started {
 		a.json = a.json || asksForJSON(args)
-		err = usageError{err: err, help: cmd.CommandPath()}
+		err = usageError{err: inPlainWords(err), help: cmd.CommandPath()}
 	}
 	return a.report(err)
 }

@@ -25,7 +25,8 @@ type clientFlags struct {
 
 func (f *clientFlags) add(cmd *cobra.Command) {
 	f.networkFlags.add(cmd, "the `ADDR` of any node of the cluster (default $HARD_JOIN, else "+tcp.DefaultAddr+")")
-	addDurationFlag(cmd, &f.timeout, "timeout", overlay.DefaultTimeout, "give up after this long without an answer")
+	f.timeout = overlay.DefaultTimeout
+	cmd.Flags().Var(spanFlag{(*durationFlag)(&f.timeout)}, "timeout", "give up after this long without an answer")
 }
 
 // addresses returns the values of --join or $HARD_JOIN, and none for the default.
@@ -41,9 +42,6 @@ func (a *app) open(cfg hard.Config) (*hard.Node, error) { return hard.Open(a.obs
 
 // connect returns a client that a member has answered. The caller closes it.
 func (a *app) connect(ctx context.Context, f *clientFlags) (*hard.Node, error) {
-	if f.timeout == 0 {
-		return nil, usagef("--timeout must be more than 0")
-	}
 	network, err := f.network()
 	if err != nil {
 		return nil, err

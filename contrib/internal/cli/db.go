@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"strconv"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -104,7 +105,7 @@ func storeError(dir string, err error) error {
 	switch {
 	case errors.Is(err, store.ErrLocked):
 		return fmt.Errorf("%w; stop its node first", err)
-	case errors.Is(err, fs.ErrNotExist):
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
 		return usagef("%s has no node's state; give the node's folder with --data", dir)
 	case errors.Is(err, fs.ErrExist):
 		return usagef("%s has a node's state already; move it away, or choose another folder with --data", dir)

@@ -4,11 +4,20 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gohard/go-hard/adapters/tcp"
 	"github.com/gohard/go-hard/hard"
+)
+
+// A strategy other than the default may keep an overlay of its own, which forms only after
+// the nodes have joined. So for a while a new swarm's "incomplete" is not believed.
+const (
+	settling      = 5 * time.Second
+	askAgainAfter = 200 * time.Millisecond
 )
 
 type findFlags struct {
@@ -119,7 +128,16 @@ func (a *app) findInProcess(ctx context.Context, f *findFlags, r request) error 
 }
 
 func (a *app) find(ctx context.Context, node *hard.Node, f *findFlags, r request, where scope) error {
-	found, err := node.Find(ctx, r.Request, hard.Timeout(f.timeout), hard.User(userName()), f.trace.option())
+	options := []hard.Option{hard.Timeout(f.timeout), hard.User(userName()), f.trace.option()}
+	settled := time.Now()
+	if where == scopeFile && !strings.EqualFold(f.strategy, strategyNames()[0]) {
+		settled = settled.Add(min(settling, f.timeout))
+	}
+	found, err := node.Find(ctx, r.Request, options...)
+	for errors.Is(err, hard.ErrIncomplete) && time.Now().Before(settled) {
+		time.Sleep(askAgainAfter)
+		found, err = node.Find(ctx, r.Request, options...)
+	}
 	if err != nil {
 		return a.refuse(r.locate(err), where)
 	}

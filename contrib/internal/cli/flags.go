@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -39,6 +40,17 @@ func (d *durationFlag) Set(text string) error {
 func addDurationFlag(cmd *cobra.Command, d *time.Duration, name string, usual time.Duration, usage string) {
 	*d = usual
 	cmd.Flags().Var((*durationFlag)(d), name, usage)
+}
+
+// A spanFlag is a durationFlag for which zero makes no sense.
+type spanFlag struct{ *durationFlag }
+
+func (s spanFlag) Set(text string) error {
+	err := s.durationFlag.Set(text)
+	if err == nil && *s.durationFlag == 0 {
+		return errors.New("expected more than 0")
+	}
+	return err
 }
 
 // An intFlag is a whole number, in decimal.
@@ -99,6 +111,16 @@ func parseTime(text string, now time.Time) (time.Time, error) {
 		}
 	}
 	return time.Time{}, errors.New("expected a time such as 18:30, +2h, '2030-01-31 18:30' or 2030-01-31T18:30:00Z")
+}
+
+var exclusiveFlags = regexp.MustCompile(`^if any flags in the group .*; \[(.*)\] were all set$`)
+
+// inPlainWords rewords the one complaint of cobra's that is hard to read.
+func inPlainWords(err error) error {
+	if match := exclusiveFlags.FindStringSubmatch(err.Error()); match != nil {
+		return fmt.Errorf("give only one of --%s", strings.ReplaceAll(match[1], " ", " and --"))
+	}
+	return err
 }
 
 // completeFlag has shells offer these words for a flag.

@@ -40,7 +40,8 @@ type reserveFlags struct {
 func (f *reserveFlags) add(cmd *cobra.Command, term time.Duration) {
 	f.clientFlags.add(cmd)
 	f.trace.add(cmd)
-	addDurationFlag(cmd, &f.ttl, "ttl", term, "how long the lease lasts after its last renewal")
+	f.ttl = term
+	cmd.Flags().Var(spanFlag{(*durationFlag)(&f.ttl)}, "ttl", "how long the lease lasts after its last renewal")
 	f.ttlFlag = cmd.Flags().Lookup("ttl")
 	addDurationFlag(cmd, &f.wait, "wait", 0, "wait up to this long for busy resources")
 	cmd.Flags().Var(&f.priority, "priority", "go ahead of waiting requests with a lower priority")
