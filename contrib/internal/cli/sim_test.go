@@ -80,7 +80,7 @@ func TestSimPlotsEveryScenario(t *testing.T) {
 
 func TestSimRefusesBadUsage(t *testing.T) {
 	bad := filepath.Join(t.TempDir(), "bad.yaml")
-	if err := os.WriteFile(bad, []byte("system: x\nlenght: 1s\n"), 0o600); err != nil {
+	if err := os.WriteFile(bad, []byte("system: x\nlengthh: 1s\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	t.Setenv("OTEL_TRACES_EXPORTER", "none")

@@ -90,7 +90,7 @@ func TestABadFileNamesTheFieldAndLine(t *testing.T) {
 		line     int
 		want     string
 	}{
-		{"length:", "lenght:", 3, "did you mean length?"},
+		{"length:", "lengthh:", 3, "did you mean length?"},
 		{"100s", "100", 3, "length: \"100\" is not a time"},
 		{"length: 100s", "system: x", 3, "already given on line 1"},
 		{"length: 100s", "bandwidth: 10Gb/s", 3, "bandwidth: "},
