@@ -36,6 +36,7 @@ type study struct {
 
 	output simOutput
 	memory string
+	traced []int
 }
 
 // A variant draws one scenario from a seed.
@@ -57,6 +58,7 @@ type simRun struct {
 	strategy overlay.Strategy
 	weight   float64 // its share of the work, roughly
 	picture  bool
+	tracer   *simTracer
 
 	done    chan struct{}
 	result  *sim.Result
@@ -72,6 +74,7 @@ func (s *study) command(a *app, use, short string) *cobra.Command {
 	addNumbersFlag(cmd, &s.cores, "cores", 1, math.MaxInt, "a run for each of these sizes of system")
 	addSeedsFlag(cmd, &s.seeds)
 	s.output.add(cmd)
+	s.addTraceFlag(cmd)
 	cmd.Flags().StringVar(&s.memory, "memory", "", "the `SIZE` of memory that the runs may use (default what is available)")
 	return cmd
 }
@@ -90,6 +93,9 @@ func (s *study) run(a *app, cmd *cobra.Command, args []string) error {
 		return err
 	}
 	if err := s.output.check(); err != nil {
+		return err
+	}
+	if err := a.traceRuns(runs, s.traced); err != nil {
 		return err
 	}
 	ctx, stop := interruptible(cmd.Context())
@@ -172,6 +178,7 @@ func (a *app) runAll(ctx context.Context, runs []*simRun, workers int) (results 
 			return results, r.failure
 		}
 		bar.clear(func() { err = a.print(r.result, func(w io.Writer) { writeRun(w, r.result, len(results) == 0) }) })
+		bar.clear(func() { a.noteTraces(r.tracer) })
 		if results = append(results, r.result); err != nil {
 			return results, err
 		}
@@ -195,7 +202,8 @@ func (r *simRun) do(ctx context.Context, progress func(float64)) {
 		return
 	}
 	picture := r.picture && len(r.scenario.Inventory.Hosts) <= maxPictured
-	r.result, r.failure = sim.Run(ctx, r.scenario, r.strategy, sim.Options{Floor: r.floor, Progress: progress, Picture: picture})
+	r.result, r.failure = sim.Run(ctx, r.scenario, r.strategy, sim.Options{Floor: r.floor, Progress: progress, Picture: picture, Tracing: r.tracer.tracing()})
+	r.tracer.flush()
 	if r.left.Add(-1) == 0 {
 		r.scenario, r.floor = sim.Scenario{}, nil
 	}
