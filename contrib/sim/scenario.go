@@ -109,7 +109,7 @@ func (j Job) ask() overlay.Ask {
 
 // What a run of the paper's comparison keeps, and a third more for the collector.
 const (
-	bytesPerRun  = 40 << 20
+	bytesPerRun  = 100 << 20
 	bytesPerNode = 100 << 10
 	bytesPerUnit = 200
 	bytesPerJob  = 600

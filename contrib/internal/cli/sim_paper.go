@@ -41,8 +41,13 @@ func simCompareCommand(a *app) *cobra.Command {
 	var mix mixFlag
 	s := &study{
 		strategies: strategyNames(), cores: []int{5500, 16500, 27500, 55000}, figures: compareFigures,
-		footprint: func(cores int) float64 { return paperFootprint(cores, variedHost, 10) },
-		variants:  func(cores int) []variant { return []variant{manycore.Compare{Cores: cores, Hosts: mix.Mix}.Scenario} },
+		footprint: func(cores int) float64 {
+			if mix.Mix == manycore.Distinct {
+				return 1.7 * paperFootprint(cores, variedHost, 10) // as measured: such nodes share few summaries
+			}
+			return paperFootprint(cores, variedHost, 10)
+		},
+		variants: func(cores int) []variant { return []variant{manycore.Compare{Cores: cores, Hosts: mix.Mix}.Scenario} },
 	}
 	cmd := s.command(a, "compare", "Compare strategies on one workload (the paper's Table 8)")
 	cmd.Flags().Var(&mix, "hosts", "how alike the hosts are: mixed, identical, or distinct in memory size")
