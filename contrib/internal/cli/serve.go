@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"time"
@@ -31,6 +32,10 @@ import (
 const (
 	joinReminder  = 10 * time.Second
 	leavePatience = 3 * time.Second
+
+	// tidyAfter is when a node gives back the memory that joining took. An idle one would
+	// otherwise keep it for minutes.
+	tidyAfter = 5 * time.Second
 )
 
 type serveFlags struct {
@@ -234,6 +239,7 @@ func (a *app) attend(ctx context.Context, node *hard.Node, log *slog.Logger) err
 	}
 	if ctx.Err() == nil {
 		log.Info("ready", "addr", node.Addr())
+		defer time.AfterFunc(tidyAfter, debug.FreeOSMemory).Stop()
 		notifySystemd("READY=1\nSTATUS=Serving at " + node.Addr())
 		ready := struct {
 			Status string `json:"status"`

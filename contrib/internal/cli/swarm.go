@@ -23,7 +23,7 @@ const (
 
 	// joiningAtOnce bounds the nodes that are starting. They share this machine's cores, and
 	// too many would answer each other late, and repeat their frames.
-	joiningAtOnce = 64
+	joiningAtOnce = 256
 
 	// unmeasurable is the distance between described hosts. How fast this process passes
 	// frames says nothing about them, and must not prove a bound.
