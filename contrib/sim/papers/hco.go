@@ -103,14 +103,15 @@ const (
 	hcoChurnSpan = 300 * time.Millisecond
 )
 
-// HCORuns lists the paper's experiments, on a quarter of its nodes.
+// HCORuns lists the paper's experiments, on an eighth of its nodes, which takes about
+// a minute. Time grows in proportion or faster.
 func HCORuns() (runs []HCO) {
 	for experiment, schemes := range [][]HCOScheme{
 		HCOLarge: {WithToken, WithoutToken, SWORD}, HCOSmall: {WithToken, SWORD},
 		HCOToken: {WithToken, WithoutToken}, HCODeadlines: {WithToken, DeadlineDriven},
 	} {
 		for _, scheme := range schemes {
-			runs = append(runs, HCO{HCOExperiment(experiment), scheme, MaxHCONodes / 4})
+			runs = append(runs, HCO{HCOExperiment(experiment), scheme, MaxHCONodes / 8})
 		}
 	}
 	return runs

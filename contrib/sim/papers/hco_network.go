@@ -7,7 +7,7 @@ import (
 	"github.com/gohard/go-hard/contrib/sim"
 )
 
-// A transitStub is the shape of a network in the model of E. Zegura and others, 1996.
+// A transitStub is the shape of a network: stub domains that hang from a backbone.
 type transitStub struct {
 	name                     string
 	domains, transits, stubs int // transit domains, nodes in each, and stub domains at each of those

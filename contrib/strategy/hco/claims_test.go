@@ -80,7 +80,7 @@ func TestProbingReachesEveryCluster(t *testing.T) {
 func TestRandomisedProbingGetsPastAFailedDirectoryNode(t *testing.T) {
 	owners := []int{0, 1, 2, 3, 4, 5}
 	g := newGrid(t, New(Options{Stabilise: time.Hour, NoToken: true}), 6, 36, only(owners...))
-	g.RunFor(2 * time.Minute)
+	g.RunFor(20 * time.Second)
 	dead := g.keeper("fpga", 0)
 	asker := 6
 	if asker == dead {
@@ -290,5 +290,13 @@ func TestASearchGoesOnWhenHintsMislead(t *testing.T) {
 	}
 	if o := g.find(0, "1 core(load < 0.5)"); o.owner != 9 {
 		t.Errorf("got node %d: %v", o.owner, o.Err)
+	}
+}
+
+func TestExtremeOptionsStillFindEverything(t *testing.T) {
+	for _, o := range []Options{{Dimension: 1, Landmarks: 1}, {Dimension: 1000, Landmarks: 1000}, {Dimension: -1, Period: -1, Round: -1, Urgent: 1 << 62}} {
+		if got := newGrid(t, New(o), 3, 9, nil).find(4, "18 core"); got.Err != nil {
+			t.Errorf("%+v: %v", o, got.Err)
+		}
 	}
 }

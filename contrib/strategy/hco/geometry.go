@@ -51,7 +51,7 @@ type geometry interface {
 	directory(a *agent, cluster uint64, kind codec.Kind) *wire.Route
 }
 
-// chord is the ring of I. Stoica and others, 2001.
+// chord is one flat ring with finger tables.
 type chord struct{}
 
 // fingers is enough for a ring of millions.
@@ -88,7 +88,7 @@ func least(among []contact, by func(contact) id) contact {
 	return best
 }
 
-// cycloid is the overlay of H. Shen, C. Xu and G. Chen, 2006. Any number of nodes may
+// cycloid is a ring of small cycles, joined as in a hypercube. Any number of nodes may
 // share a cyclic index, since landmarks can put any number in a cluster.
 type cycloid struct{ dimension int }
 

@@ -8,13 +8,16 @@ import (
 )
 
 func TestHCOKeepsTheContract(t *testing.T) {
-	strategytest.Run(t, hco.New(hco.Options{}), strategytest.Options{})
+	t.Parallel()
+	strategytest.Run(t, hco.New(hco.Options{}), strategytest.Options{Systems: 10})
 }
 
 func TestHCOKeepsTheContractWithoutTheToken(t *testing.T) {
+	t.Parallel()
 	strategytest.Run(t, hco.New(hco.Options{NoToken: true}), strategytest.Options{Systems: 5})
 }
 
 func TestSwordKeepsTheContract(t *testing.T) {
+	t.Parallel()
 	strategytest.Run(t, hco.Sword(hco.Options{}), strategytest.Options{Systems: 5})
 }
