@@ -40,6 +40,7 @@ func (n *Node) Queries(ctx context.Context) ([]QueryRecord, error) {
 
 // Drain stops a host from granting anything new, even across restarts. Its leases stay.
 // The name "" is this node; any other takes the operator role, as the calls below do.
+// Members are trusted, though, so one may Forget a host whatever its role.
 func (n *Node) Drain(ctx context.Context, host, reason string) error {
 	_, err := n.call(ctx, func(now overlay.Time) overlay.Call { return n.machine.Drain(now, host, reason) })
 	return err

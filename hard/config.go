@@ -49,7 +49,8 @@ type Config struct {
 
 	// Dir is the folder for the node's state, which Store may keep instead. With
 	// neither, the state is lost when the node closes. A node that comes back without
-	// its state, to a cluster that it did not Leave, grants nothing for MaxTerm.
+	// its state, to a cluster that it did not Leave, grants nothing for MaxTerm. If
+	// it has nothing to Join, that begins only when the others have found it.
 	Dir   string
 	Store store.Store
 

@@ -74,8 +74,8 @@ func (l *Lease) end(why error) {
 func (l *Lease) ID() LeaseID { return l.state.Load().ID }
 
 // Handle returns the secret that adopts, renews or releases the lease, on any node and
-// after any restart. It changes when the lease grows; an older one covers only what the
-// lease had then.
+// after any restart. It changes when the lease grows or shrinks, so save it again then:
+// an older one names only the owners that the lease had, and needs them all.
 func (l *Lease) Handle() Handle { return l.state.Load().Handle() }
 
 // Resources lists what the lease covers, by item of the request. It must not be changed.
@@ -161,14 +161,10 @@ func (l *Lease) Grow(ctx context.Context, more query.Request, options ...Option)
 // Shrink gives some of the lease's resources back. They stop being the caller's at once,
 // even if it fails.
 func (l *Lease) Shrink(ctx context.Context, resources ...Resource) error {
-	ids := make([]string, len(resources))
-	for i, r := range resources {
-		ids[i] = r.ID
-	}
 	if err := l.Err(); err != nil {
 		return err
 	}
-	_, err := l.node.call(ctx, func(now overlay.Time) overlay.Call { return l.node.machine.Shrink(now, l.ID(), ids) })
+	_, err := l.node.call(ctx, func(now overlay.Time) overlay.Call { return l.node.machine.Shrink(now, l.ID(), resources) })
 	return err
 }
 

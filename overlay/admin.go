@@ -6,23 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/overlay/internal/wire"
 )
 
-const (
-	commandPatience = time.Minute
-	// maxCommands bounds the surveys and such that a member has under way.
-	maxCommands = 64
-)
+// maxCommands bounds the surveys and such that a member has under way.
+const maxCommands = 64
 
 // command has this node, or a client's member, carry out a command.
 func (m *Machine) command(now Time, c *wire.Command, done func(Call, letter)) Call {
 	m.advance(now)
 	call := Call(m.newID())
-	m.viaMember(commandPatience, func() *wire.Frame { return &wire.Frame{Body: &wire.Frame_Command{Command: c}} }, func(l letter, err error) {
+	m.viaMember(func() *wire.Frame { return &wire.Frame{Body: &wire.Frame_Command{Command: c}} }, func(l letter, err error) {
 		if err != nil {
 			m.finish(Result{Call: call, Err: err})
 		} else {
@@ -74,9 +70,12 @@ func (m *Machine) onCommand(l letter, c *wire.Command) {
 		m.reply(l, &wire.Frame{Body: &wire.Frame_Survey{Survey: &wire.Survey{Nodes: []*wire.NodeReport{m.report(false)}}}})
 		return
 	case m.departure != nil:
-		m.replyDone(l, m.departure)
+		m.replyDeparted(l)
 		return
-	case slices.Contains(m.commands, l.Call) || m.standing != joined:
+	case slices.Contains(m.commands, l.Call):
+		m.replyMain(l, scope{}, &wire.MainReply{})
+		return
+	case m.standing != joined:
 		return // it will be asked again
 	case len(m.commands) >= maxCommands:
 		m.replyDone(l, errOverloaded)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
@@ -149,6 +150,8 @@ func (m *Machine) mainQuery(p *pending) (*wire.MainQuery, error) {
 		p.secret, p.holder = m.newSecret(), m.newID()
 	case h == nil || !h.begun() || a.Start != 0:
 		return nil, fmt.Errorf("lease %v cannot grow: it has ended, or it or the growth is a booking", a.Grow)
+	case slices.ContainsFunc(h.stakes, func(s *stake) bool { return len(s.pieces) >= ledger.MaxPieces }):
+		return nil, fmt.Errorf("lease %v cannot grow more than %d times at one owner", a.Grow, ledger.MaxPieces)
 	default:
 		p.secret, p.holder, terms.Term = h.secret, h.holder, int64(h.term)
 	}

@@ -55,25 +55,38 @@ func (m *Machine) resumeClientCalls() {
 
 func (m *Machine) noMember() error { return fmt.Errorf("the members at %v %w", m.seeds, ErrSilent) }
 
-// viaMember makes a call to this node itself, or if it is a client, to its member.
-func (m *Machine) viaMember(patience time.Duration, frame func() *wire.Frame, done func(letter, error)) {
+// viaMember makes a call to this node itself, or if it is a client, to its member. A
+// member that is still at work says so, with a MainReply that has no outcome.
+func (m *Machine) viaMember(frame func() *wire.Frame, done func(letter, error)) {
 	none := letter{Frame: &wire.Frame{}}
 	ask := func(addr Addr) {
-		m.run(&errand{
-			to: Peer{Addr: addr}, frame: frame, patience: patience, maxGap: time.Second,
-			answered: func(l letter) bool {
+		e := &errand{to: Peer{Addr: addr}, frame: frame, patience: 2 * memberPatience, maxGap: time.Second}
+		e.answered = func(l letter) bool {
+			switch progress := l.GetMainReply(); {
+			case progress == nil:
 				done(l, errorOf(l))
-				return true
-			},
-			failed: func() { done(none, fmt.Errorf("the cluster %w", ErrSilent)) },
-		})
+			case !progress.Departed:
+				return false
+			case m.cfg.Client:
+				m.detach(addr)
+				m.viaMember(frame, done)
+			default:
+				done(none, errLeft)
+			}
+			return true
+		}
+		e.failed = func() {
+			m.detach(addr)
+			done(none, fmt.Errorf("the cluster %w", ErrSilent))
+		}
+		m.run(e)
 	}
 	if !m.cfg.Client {
 		ask(m.cfg.Addr)
 		return
 	}
 	call := Call(m.newID())
-	m.whenAttached(call, &clientCall{}, patience, func() {
+	m.whenAttached(call, &clientCall{}, DefaultTimeout, func() {
 		delete(m.asked, call)
 		ask(m.member)
 	}, func() { done(none, m.noMember()) })
@@ -103,6 +116,11 @@ func (m *Machine) sendMainQuery(c *clientCall, msg *wire.MainQuery) {
 	}
 	e.answered = func(l letter) bool {
 		reply := l.GetMainReply()
+		if reply.GetDeparted() {
+			m.detach(c.member)
+			m.askMember(c.pending, msg)
+			return true
+		}
 		if reply.GetStatus() == wire.Status_STATUS_PENDING {
 			return false
 		}

@@ -200,6 +200,7 @@ func (m *Machine) retry(r *request) {
 			Status: wire.Status_STATUS_INCOMPLETE, SilentHosts: r.silent,
 			Why: "whatever was found was taken, or its owner fell silent, before it could be granted",
 		})
+		r.resting = true
 		return
 	}
 	m.evaluateSoon(r)
@@ -222,11 +223,12 @@ func (m *Machine) abort(r *request) {
 
 func (m *Machine) undo(r *request, owner Peer, piece uint32) {
 	r.aborting++
-	m.abortPiece(owner, r.Secret, piece, func(error) { r.aborting-- })
+	m.abortPiece(owner, r.Secret, r.Terms.Holder, piece, func(error) { r.aborting-- })
 }
 
-func (m *Machine) abortPiece(owner Peer, secret []byte, piece uint32, done func(error)) {
-	msg := &wire.Release{Secret: secret, Pieces: []uint32{piece}, Manner: wire.Release_MANNER_ABORT}
+// abortPiece releases a piece that no caller was given.
+func (m *Machine) abortPiece(owner Peer, secret []byte, holder uint64, piece uint32, done func(error)) {
+	msg := &wire.Release{Secret: secret, Holder: holder, Pieces: []uint32{piece}}
 	m.order(owner, callPatience, func() *wire.Frame { return &wire.Frame{Body: &wire.Frame_Release{Release: msg}} }, done)
 }
 

@@ -64,7 +64,9 @@ func (m *Machine) run(e *errand) *errand {
 
 func (m *Machine) attempt(e *errand) {
 	if m.now.Mono >= e.giveUpAt {
-		m.abandon(e)
+		if m.abandon(e); e.roams {
+			m.detach(m.member) // a client's member may be the one that is silent
+		}
 		if e.failed != nil {
 			e.failed()
 		}

@@ -20,7 +20,7 @@ func (m *Machine) evaluateSoon(r *request) {
 
 func (m *Machine) evaluate(r *request) {
 	switch {
-	case r.over:
+	case r.over || r.phase == waiting && r.resting:
 	case r.phase == waiting:
 		if fit := m.fit(r); fit.Outcome == query.Fits {
 			m.proceed(r, fit)

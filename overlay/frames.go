@@ -13,6 +13,9 @@ import (
 // maxDistances bounds the latencies that a node remembers.
 const maxDistances = 4096
 
+// maxClientFrame bounds the bytes of one frame from a client.
+const maxClientFrame = 2 << 20
+
 type network struct {
 	distances  map[Addr]time.Duration
 	assemblies []*assembly
@@ -47,7 +50,7 @@ func (m *Machine) Receive(now Time, from Addr, access Access, frame []byte) {
 
 func (m *Machine) open(from route, access Access, frame []byte) {
 	f := &wire.Frame{}
-	if f.UnmarshalVT(frame) != nil || f.To != "" && f.To != m.cfg.Name {
+	if access < MemberAccess && len(frame) > maxClientFrame || f.UnmarshalVT(frame) != nil || f.To != "" && f.To != m.cfg.Name {
 		return
 	}
 	// Greetings cross clusters, so that both sides can say what differs.

@@ -58,6 +58,7 @@ type finished struct {
 
 	// What it takes to undo a grant that an owner made unasked, and too late.
 	secret []byte
+	holder uint64
 	piece  uint32
 	winner Peer
 }
@@ -82,7 +83,7 @@ func (m *Machine) record(r *request, reply *wire.MainReply) {
 	if r.in.sampled {
 		record.TraceId = slices.Clone(r.in.traceID[:])
 	}
-	h.entries = append(h.entries[max(0, len(h.entries)+1-MaxHistory):], &finished{QueryRecord: record, secret: r.Secret, piece: r.piece, winner: r.winner})
+	h.entries = append(h.entries[max(0, len(h.entries)+1-MaxHistory):], &finished{QueryRecord: record, secret: r.Secret, holder: r.Terms.Holder, piece: r.piece, winner: r.winner})
 	m.saveLater()
 }
 
@@ -90,7 +91,7 @@ func (m *Machine) record(r *request, reply *wire.MainReply) {
 // forgotten, the grant is left to run out.
 func (m *Machine) abortStray(id Call, g *wire.Granted) {
 	if f := m.history.find(id); f != nil && f.secret != nil && f.piece == g.Pieces[0].Id && f.winner.Name != g.Owner.GetName() {
-		m.abortPiece(peerOf(g.Owner), f.secret, f.piece, func(error) {})
+		m.abortPiece(peerOf(g.Owner), f.secret, f.holder, f.piece, func(error) {})
 	}
 }
 

@@ -51,7 +51,8 @@ type piece struct {
 	start     int64
 	deadline  time.Duration // zero until it has begun
 	resources []Resource
-	given     []string // the ids of resources that it has given back, whatever the owner has heard
+	given     []Resource // those that it has given back
+	told      int        // how many of them the owner has acknowledged
 }
 
 func (h *lien) pieces(yield func(*stake, *piece) bool) {
@@ -111,7 +112,7 @@ func (m *Machine) takeLease(p *pending, answer *Answer, grants []*wire.Granted, 
 		}
 		if err != nil {
 			for s, piece := range h.pieces {
-				m.abortPiece(s.owner, h.secret, piece.id, func(error) {})
+				m.abortPiece(s.owner, h.secret, h.holder, piece.id, func(error) {})
 			}
 			m.finish(Result{Call: p.call, Err: err})
 			return
@@ -175,7 +176,7 @@ func (m *Machine) apply(h *lien, s *stake, g *wire.Granted, sent time.Duration) 
 		}
 		if acked.Revision > p.revision {
 			p.revision, p.resources, h.reshaped = acked.Revision, m.appendResources(nil, g, acked), true
-			p.resources = slices.DeleteFunc(p.resources, func(r Resource) bool { return slices.Contains(p.given, r.ID) })
+			p.resources = slices.DeleteFunc(p.resources, func(r Resource) bool { return r.among(p.given) })
 		}
 		p.start = int64(acked.Start)
 		if acked.Booked || acked.Term <= 0 {
@@ -261,6 +262,11 @@ func (m *Machine) renewLater(h *lien, s *stake, renewed time.Duration) {
 		s.renewal = m.renew(h, s, h.term, max(h.term, callPatience), func(sent time.Duration, err error) {
 			switch {
 			case err == nil:
+				for _, p := range s.pieces {
+					if p.told < len(p.given) {
+						m.giveBack(h, s, p, func(error) {})
+					}
+				}
 				m.renewLater(h, s, sent)
 				m.publish(h)
 			case isLost(err) || h.state.Start > 0 && !h.begun() && m.now.Wall > h.state.Start+int64(h.term):

@@ -39,6 +39,7 @@ type joining struct {
 	welcomed   []Addr
 	greetTimer timer
 	foundTimer timer
+	vetTimer   timer
 
 	member Addr // a client's way into the cluster
 
@@ -46,6 +47,8 @@ type joining struct {
 	ownSeed bool // this node's do
 	founder bool
 
+	vetted      bool   // this run of the node has looked for namesakes
+	harmless    []Peer // namesakes that this node need not yield to or wait out
 	challenged  []Peer
 	buried      []atlas.Key
 	undisclosed bool
@@ -242,12 +245,20 @@ func (m *Machine) refound() {
 	}
 }
 
-// attach makes a member this client's way into the cluster.
-func (m *Machine) attach(addr Addr) {
+func (m *Machine) stopJoining() {
 	for _, e := range m.greetings {
 		m.abandon(e)
 	}
-	m.greetings, m.member = nil, addr
+	m.greetings = nil
+	m.stop(&m.greetTimer)
+	m.stop(&m.foundTimer)
+	m.stop(&m.vetTimer)
+}
+
+// attach makes a member this client's way into the cluster.
+func (m *Machine) attach(addr Addr) {
+	m.stopJoining()
+	m.member = addr
 	if m.standing != joined {
 		m.standing = joined
 		m.notice(Joined, slog.LevelInfo, fmt.Sprintf("asking through %s", addr), nil)
@@ -257,7 +268,7 @@ func (m *Machine) attach(addr Addr) {
 
 // detach has a client look for another member, since this one is silent.
 func (m *Machine) detach(addr Addr) {
-	if m.member == addr {
+	if m.member == addr && addr != "" {
 		m.member, m.standing = "", naming
 		m.seeds = append(slices.DeleteFunc(m.seeds, func(a Addr) bool { return a == addr }), addr)
 		m.greet()

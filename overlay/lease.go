@@ -44,7 +44,7 @@ func (id LeaseID) String() string {
 func (id LeaseID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
 
 // A Handle is all that it takes to renew or release a lease, from any node. It is a
-// secret: keep it out of logs. A lease has a new one after it grows.
+// secret: keep it out of logs. A lease has a new one after it grows or shrinks.
 type Handle string
 
 const (

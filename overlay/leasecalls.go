@@ -135,12 +135,13 @@ func (m *Machine) letGo(call Call, h *lien, manner wire.Release_Manner, why erro
 	all.end(nil)
 }
 
-// Shrink gives back the resources of a held lease that have certain ids. They are no
-// longer the holder's from the moment of the call. Its Result has the Lease.
-func (m *Machine) Shrink(now Time, lease LeaseID, ids []string) Call {
+// Shrink gives back some of a held lease's resources. They are no longer the holder's from
+// the moment of the call, and an owner that does not answer is told again with each
+// renewal. Its Result has the Lease.
+func (m *Machine) Shrink(now Time, lease LeaseID, resources []Resource) Call {
 	m.advance(now)
 	call, h := Call(m.newID()), m.liens[lease]
-	if err := checkShrink(h, lease, ids); err != nil {
+	if err := checkShrink(h, lease, resources); err != nil {
 		m.finish(Result{Call: call, Err: err})
 		return call
 	}
@@ -155,11 +156,12 @@ func (m *Machine) Shrink(now Time, lease LeaseID, ids []string) Call {
 		m.shed(h)
 		m.finish(Result{Call: call, Lease: m.publish(h), Err: err})
 	})
-	for _, s := range h.stakes {
-		if msg := h.giveBack(s, ids); len(msg.Pieces) > 0 {
-			end := all.add()
-			frame := func() *wire.Frame { return &wire.Frame{Body: &wire.Frame_Shrink{Shrink: msg}} }
-			m.callOwner(h, s, ownerPatience, frame, func(_ time.Duration, err error) { end(err) })
+	for s, p := range h.pieces {
+		kept := slices.DeleteFunc(slices.Clone(p.resources), func(r Resource) bool { return r.among(resources) })
+		if len(kept) < len(p.resources) {
+			p.given = append(p.given, slices.DeleteFunc(slices.Clone(p.resources), func(r Resource) bool { return !r.among(resources) })...)
+			p.resources, h.reshaped = kept, true
+			m.giveBack(h, s, p, all.add())
 		}
 	}
 	m.publish(h)
@@ -167,38 +169,45 @@ func (m *Machine) Shrink(now Time, lease LeaseID, ids []string) Call {
 	return call
 }
 
-func checkShrink(h *lien, lease LeaseID, ids []string) error {
-	if h == nil {
-		return fmt.Errorf("lease %v cannot shrink: it has ended", lease)
+// among reports whether a list has this very resource: several may be of one pool.
+func (r Resource) among(list []Resource) bool {
+	return slices.ContainsFunc(list, func(o Resource) bool {
+		return o.ID == r.ID && o.Item == r.Item && o.Fence == r.Fence && slices.Equal(o.Copy, r.Copy)
+	})
+}
+
+func checkShrink(h *lien, lease LeaseID, resources []Resource) error {
+	if h == nil || !h.begun() {
+		return fmt.Errorf("lease %v cannot shrink: it has ended, or not begun", lease)
 	}
-	for _, id := range ids {
-		if !slices.ContainsFunc(h.state.Resources, func(r Resource) bool { return r.ID == id }) {
-			return &codec.InputError{Message: fmt.Sprintf("lease %v has no resource %q", lease, id)}
+	for _, r := range resources {
+		if !r.among(h.state.Resources) {
+			return &codec.InputError{Message: fmt.Sprintf("lease %v has no resource %q", lease, r.ID)}
 		}
 	}
-	if !slices.ContainsFunc(h.state.Resources, func(r Resource) bool { return !slices.Contains(ids, r.ID) }) {
+	if !slices.ContainsFunc(h.state.Resources, func(r Resource) bool { return !r.among(resources) }) {
 		return &codec.InputError{Message: "a lease cannot shrink to nothing: release it instead"}
 	}
 	return nil
 }
 
-// giveBack takes resources out of a stake for good, and returns the frame that says so.
-func (h *lien) giveBack(s *stake, ids []string) *wire.Shrink {
-	msg := &wire.Shrink{Secret: h.secret, Holder: h.holder}
-	for _, p := range s.pieces {
-		given := &wire.Piece{Id: p.id}
-		p.resources = slices.DeleteFunc(slices.Clone(p.resources), func(r Resource) bool {
-			gone := slices.Contains(ids, r.ID)
-			if gone {
-				given.Claims = append(given.Claims, &wire.Claim{Kind: string(r.Kind), Index: uint32(r.Index)})
-			}
-			return gone
-		})
-		if len(given.Claims) > 0 {
-			msg.Pieces, p.given, h.reshaped = append(msg.Pieces, given), append(p.given, ids...), true
+// giveBack tells an owner of all that a piece has given back.
+func (m *Machine) giveBack(h *lien, s *stake, p *piece, done func(error)) {
+	given, told := &wire.Piece{Id: p.id}, len(p.given)
+	for _, r := range p.given {
+		c := &wire.Claim{Kind: string(r.Kind), Index: uint32(r.Index), Item: uint32(r.Item)}
+		for _, i := range r.Copy {
+			c.Copy = append(c.Copy, uint32(i))
 		}
+		given.Claims = append(given.Claims, c)
 	}
-	return msg
+	msg := &wire.Shrink{Secret: h.secret, Holder: h.holder, Pieces: []*wire.Piece{given}}
+	m.callOwner(h, s, ownerPatience, func() *wire.Frame { return &wire.Frame{Body: &wire.Frame_Shrink{Shrink: msg}} }, func(_ time.Duration, err error) {
+		if err == nil {
+			p.told = max(p.told, told)
+		}
+		done(err)
+	})
 }
 
 // shed stops depending on owners that have nothing left of a lease. Their empty

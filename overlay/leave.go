@@ -43,6 +43,7 @@ func (m *Machine) depart(why error, tell bool, done func(error)) {
 	}
 	m.standing, m.departure, m.places, m.names = departed, why, nil, nil
 	m.reconsiderClosure()
+	m.stopJoining()
 	all := gathering(done)
 	for tree, maps := range [][]*atlas.Map{places, names} {
 		for _, a := range maps {

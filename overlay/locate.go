@@ -4,14 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/gohard/go-hard/overlay/internal/atlas"
 	"github.com/gohard/go-hard/overlay/internal/wire"
 )
 
 const (
-	locatePatience = 5 * time.Second
 	// maxHops ends a frame's travels while rows disagree.
 	maxHops = 2 * atlas.Digits
 	// maxErrands is where a member stops taking on errands for clients.
@@ -49,7 +47,7 @@ func (m *Machine) route(msg *wire.Locate, done func(*wire.Located, error)) {
 	if !m.cfg.Client {
 		msg.ReplyTo, msg.Hops = string(m.cfg.Addr), 1
 	}
-	m.viaMember(locatePatience, func() *wire.Frame { return &wire.Frame{Body: &wire.Frame_Locate{Locate: msg}} },
+	m.viaMember(func() *wire.Frame { return &wire.Frame{Body: &wire.Frame_Locate{Locate: msg}} },
 		func(l letter, err error) {
 			if err == nil && l.GetLocated().GetError() != "" {
 				err = errors.New(l.GetLocated().Error)
@@ -61,6 +59,9 @@ func (m *Machine) route(msg *wire.Locate, done func(*wire.Located, error)) {
 func (m *Machine) onLocate(l letter, msg *wire.Locate) {
 	key, ok := atlas.ParseKey(msg.GetKey())
 	maps := m.mapsOf(msg.GetTree())
+	if m.standing == departed && msg.GetHops() == 0 {
+		m.replyDeparted(l)
+	}
 	if !ok || len(maps) == 0 || msg.Hops > maxHops {
 		return
 	}

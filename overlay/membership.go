@@ -30,9 +30,8 @@ const (
 type standing uint8
 
 const (
-	naming   standing = iota // entering the tree of names
-	checking                 // seeing whether a namesake is alive
-	placing                  // entering the tree of places
+	naming  standing = iota // entering the tree of names
+	placing                 // entering the tree of places
 	joined
 	departed // it has left, or was refused
 )
@@ -86,6 +85,7 @@ func (m *Machine) enter(s *stored) error {
 	if m.identity.Admitted {
 		m.standing = placing
 		m.movePlace()
+		m.after(&m.vetTimer, vetPatience, m.vetName)
 	}
 	remembered := m.restoreRows(s.rows)
 	if !m.cfg.Seeking || m.identity.Admitted && remembered {
@@ -112,7 +112,7 @@ func (m *Machine) reconsiderClosure() {
 		why = &wire.Blocker{Obstacle: wire.Obstacle_OBSTACLE_STORE, Note: m.storeErr.Error()}
 	case m.standing == departed:
 		why = &wire.Blocker{Obstacle: wire.Obstacle_OBSTACLE_DRAIN, Note: "it has left the cluster"}
-	case !m.identity.GetAdmitted():
+	case !m.vetted:
 		why = &wire.Blocker{Obstacle: wire.Obstacle_OBSTACLE_JOINING}
 	}
 	m.ledger.Close(why)
@@ -173,6 +173,9 @@ func (m *Machine) onReport(l letter, r *wire.Report) {
 			to = all[len(all)-1]
 		}
 	}
+	if r.GetTree() == wire.Tree_TREE_PLACES && len(m.names) > 0 && m.names[0].Size() <= len(m.names) && l.From != m.cfg.Name {
+		m.names[0].Introduce(string(l.from.addr)) // it started a cluster, but is known to another
+	}
 	if to != nil && r != nil {
 		to.OnReport(m.now.Mono, l.From, string(l.from.addr), r)
 	}
@@ -204,10 +207,12 @@ func (m *Machine) upkeep() {
 			m.checkNames()
 		}
 	}
-	if m.standing == naming && len(m.names) > 0 && !slices.ContainsFunc(m.names, unsettled) {
-		m.checkNames()
+	if !m.vetted && len(m.names) > 0 && !slices.ContainsFunc(m.names, unsettled) {
+		if m.checkNames(); len(m.challenged) == 0 {
+			m.vetName()
+		}
 	}
-	if len(m.places) > 0 && m.places[len(m.places)-1].Settled() && (m.standing == placing || m.undisclosed) {
+	if m.vetted && len(m.places) > 0 && m.places[len(m.places)-1].Settled() && (m.standing == placing || m.undisclosed) {
 		m.placed()
 	}
 }
@@ -222,11 +227,21 @@ func (m *Machine) upkeepWake() time.Duration {
 	return wake
 }
 
-// admit makes the node a member, once nothing speaks against it.
+// vetName lets the node grant, since no namesake speaks against it.
+func (m *Machine) vetName() {
+	m.vetted = true
+	m.stop(&m.vetTimer)
+	m.reconsiderClosure()
+	if !m.identity.Admitted {
+		m.admit()
+	}
+	m.soon(m.resumeRequests)
+}
+
+// admit makes the node a member.
 func (m *Machine) admit() {
 	m.standing, m.identity.Admitted = placing, true
 	m.saveIdentity()
-	m.reconsiderClosure()
 	m.movePlace()
 	if m.founder {
 		m.places[0].Found()
@@ -237,7 +252,6 @@ func (m *Machine) admit() {
 		m.places[0].Introduce(string(addr))
 	}
 	m.stitch()
-	m.soon(func() {}) // the new map has work to do
 }
 
 // placed follows the root's acknowledgement of the node as it now is.

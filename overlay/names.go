@@ -20,6 +20,9 @@ const nameDigits = 16
 // challengePatience is how long a namesake has to show that it is alive.
 const challengePatience = 2 * time.Second
 
+// vetPatience is how long a node that restarts with its store waits to hear of namesakes.
+const vetPatience = 6 * time.Second
+
 func nameKey(claimed, node string, storeID uint64) (k atlas.Key) {
 	binary.BigEndian.PutUint64(k[0:], hashText(strings.ToLower(claimed)))
 	binary.BigEndian.PutUint32(k[8:], uint32(hashText(node)))
@@ -44,7 +47,7 @@ func listingOf(member atlas.Member) listing {
 // enterNames claims the node's name, and its host's, or brings the claims up to date.
 func (m *Machine) enterNames() {
 	place := m.placeKey()
-	card := &wire.NameCard{Since: m.identity.Since, Place: place[:]}
+	card := &wire.NameCard{Since: m.identity.Since, Place: place[:], Heir: m.identity.Heir}
 	claims := []string{m.cfg.Name}
 	if m.own != nil {
 		card.Host, card.Units = m.own.host.Name, unitRuns(m.own.host)
@@ -98,23 +101,14 @@ func (m *Machine) clash(other listing) string {
 	return ""
 }
 
-// checkNames looks at those who claim what this node claims, and admits the node if
-// none stands in its way. It runs at every change, since two that joined at once,
-// or on two sides of a partition, may meet only later.
+// checkNames looks at those who claim what this node claims. It runs at every change,
+// since two that joined at once, or on two sides of a partition, may meet only later.
 func (m *Machine) checkNames() {
-	if m.standing == departed {
-		return
-	}
 	for _, a := range m.names {
 		for b := range a.Branches(nameDigits) {
 			for _, member := range b.Members {
 				m.checkListing(listingOf(member))
 			}
-		}
-	}
-	if !m.identity.Admitted && m.standing != departed {
-		if m.standing = checking; len(m.challenged) == 0 {
-			m.admit()
 		}
 	}
 }
@@ -124,18 +118,30 @@ func (m *Machine) checkListing(other listing) {
 		return
 	}
 	why := m.clash(other)
+	// One that came later was refused before it could grant, unless it took over from this.
+	granted := !m.identity.Admitted || other.Heir || other.Since <= m.identity.Since
+	dead := func() {
+		if granted {
+			m.bury(other)
+		} else {
+			m.overlook(peerAt(other.Contact))
+		}
+	}
 	switch {
 	case why == "":
 		if m.own != nil && !m.own.host.Part && strings.EqualFold(other.Host, m.own.host.Name) {
 			m.sharePart()
 		}
-	case m.identity.Admitted && other.Since > m.identity.Since:
-		// It came later, and is the one to yield.
+	case slices.Contains(m.harmless, peerAt(other.Contact)) && (!other.Silent || !granted):
 	case other.Addr == string(m.cfg.Addr):
-		m.bury(other)
+		dead()
 	default:
-		m.challenge(peerAt(other.Contact), why, func() { m.bury(other) })
+		m.challenge(peerAt(other.Contact), why, dead)
 	}
+}
+
+func (m *Machine) overlook(p Peer) {
+	m.harmless = append(m.harmless[max(0, len(m.harmless)+1-maxBuried):], p)
 }
 
 // challenge asks a node that clashes with this one whether it is alive. If so, one
@@ -145,28 +151,32 @@ func (m *Machine) challenge(other Peer, why string, dead func()) {
 		return
 	}
 	m.challenged = append(m.challenged, other)
-	over := func() {
-		m.challenged = slices.DeleteFunc(m.challenged, func(p Peer) bool { return p == other })
-		if m.standing == checking && len(m.challenged) == 0 {
-			m.admit()
-		}
-	}
+	over := func() { m.challenged = slices.DeleteFunc(m.challenged, func(p Peer) bool { return p == other }) }
 	m.run(&errand{
 		to: other, frame: m.greeting, patience: challengePatience,
 		answered: func(l letter) bool {
-			if w := l.GetWelcome(); w != nil && m.yieldsTo(w) {
-				err := fmt.Errorf("%w: node %q at %s is alive and %s", ErrDuplicate, other.Name, other.Addr, why)
-				m.notice(Refused, slog.LevelError, err.Error(), err)
-				m.depart(err, w.Store != m.identity.Store, func(error) {})
-			}
 			over()
+			m.face(other, why, l.GetWelcome())
 			return true
 		},
 		failed: func() {
-			dead()
 			over()
+			dead()
 		},
 	})
+}
+
+// face settles things with a clashing node that has answered.
+func (m *Machine) face(other Peer, why string, w *wire.Welcome) {
+	if w != nil && m.yieldsTo(w) {
+		err := fmt.Errorf("%w: node %q at %s is alive and %s", ErrDuplicate, other.Name, other.Addr, why)
+		m.notice(Refused, slog.LevelError, err.Error(), err)
+		m.depart(err, w.Store != m.identity.Store, func(error) {})
+		return
+	}
+	if m.overlook(other); w.GetAdmitted() && w.Boot != m.boot && m.standing != departed {
+		m.quarantine(fmt.Sprintf("node %q, which %s, was a member too and may have granted leases", other.Name, why))
+	}
 }
 
 func (m *Machine) yieldsTo(w *wire.Welcome) bool {
@@ -194,6 +204,10 @@ func (m *Machine) bury(ghost listing) {
 	}
 	m.buried = append(m.buried[max(0, len(m.buried)-maxBuried+2):], ghost.keys()...)
 	why := fmt.Sprintf("the roster knew node %q with another store, whose leases may still be running", ghost.Name)
+	m.ledger.Disown() // whatever this store has granted may overlap them
+	m.identity.Heir = true
+	m.saveIdentity()
+	m.enterNames()
 	var strike func()
 	strike = func() {
 		m.strike(ghost, func(err error) {

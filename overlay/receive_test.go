@@ -93,7 +93,7 @@ func recordedFrames(t testing.TB) [][]byte {
 	for _, r := range w.results {
 		if l := r.Lease; l != nil {
 			w.machines[0].Adopt(w.now, l.Handle())
-			w.machines[2].Shrink(w.now, l.ID, []string{l.Resources[0].ID})
+			w.machines[2].Shrink(w.now, l.ID, l.Resources[:1])
 			w.run(time.Millisecond)
 			w.machines[2].Release(w.now, l.Handle())
 			w.machines[2].Revoke(w.now, l.ID)

@@ -14,7 +14,9 @@ func (m *Machine) onRelay(l letter, r *wire.Relay) {
 	switch {
 	case m.cfg.Client || l.from.client != "":
 	case r.GetTo() != "":
-		m.passOn(l, r)
+		if relayable(r.Frame) {
+			m.passOn(l, r)
+		}
 	case l.access < MemberAccess:
 	case r.GetRole() != 0:
 		// Members are trusted not to lie, so the client has the role that its member saw.
@@ -25,6 +27,15 @@ func (m *Machine) onRelay(l letter, r *wire.Relay) {
 			m.transmit(Addr(r.Client), 0, &inner)
 		}
 	}
+}
+
+// relayable reports whether a frame is one that a client sends to an owner.
+func relayable(frame []byte) bool {
+	var f wire.Frame
+	if f.UnmarshalVT(frame) != nil {
+		return false
+	}
+	return f.GetRenew() != nil || f.GetRelease() != nil || f.GetShrink() != nil || f.GetDrain() != nil || f.GetRevoke() != nil
 }
 
 // passOn sends a client's frame to an owner, but only to one that is a member:

@@ -139,7 +139,7 @@ func (m *Machine) start(r *request) {
 		m.shift(r, granting)
 		return
 	}
-	if place := m.place(); m.standing == joined || place != nil && place.Founded() && !m.ledger.Withholds() {
+	if place := m.place(); m.standing == joined || m.vetted && place != nil && place.Founded() && !m.ledger.Withholds() {
 		m.inquire(r)
 	} else {
 		m.traceWait(r, "the node has not joined the cluster yet")

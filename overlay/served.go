@@ -8,6 +8,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/gohard/go-hard/overlay/internal/ledger"
 	"github.com/gohard/go-hard/overlay/internal/wire"
 )
 
@@ -27,6 +28,7 @@ type served struct {
 // A service is a main query that this node runs for a client.
 type service struct {
 	secret   []byte
+	holder   uint64
 	asker    letter // the client's latest frame
 	reply    *wire.MainReply
 	in       scope // of the reply
@@ -38,14 +40,17 @@ func (m *Machine) onMainQuery(l letter, msg *wire.MainQuery) {
 	id := Call(msg.GetId())
 	s := m.served.byID[id]
 	switch {
-	case id == 0 || s != nil && !bytes.Equal(s.secret, msg.Secret) || s == nil && m.requests[id] != nil:
+	case id == 0 || len(msg.Secret) != ledger.SecretSize || s != nil && !bytes.Equal(s.secret, msg.Secret) || s == nil && m.requests[id] != nil:
 	case msg.Verb == wire.MainQuery_VERB_CANCEL:
 		m.cancelService(id, s, msg.Secret)
 		m.replyDone(l, nil)
+	case s == nil && m.standing == departed && msg.Verb == wire.MainQuery_VERB_ASK:
+		m.replyDeparted(l)
 	case s == nil && msg.Verb == wire.MainQuery_VERB_ACCEPT:
 		m.replyMain(l, scope{query: id}, &wire.MainReply{Status: wire.Status_STATUS_BUSY, Why: "the offer has lapsed"})
 	case s == nil:
 		s = m.openService(id, msg.Secret)
+		s.holder = msg.Terms.GetHolder()
 		m.attend(id, s, l)
 		s.in = scopeOf(l.Frame)
 		s.in.query = id
@@ -72,6 +77,8 @@ func (m *Machine) onMainQuery(l letter, msg *wire.MainQuery) {
 func (m *Machine) replyMain(to letter, in scope, reply *wire.MainReply) {
 	m.replyIn(to, in, &wire.Frame{Body: &wire.Frame_MainReply{MainReply: reply}})
 }
+
+func (m *Machine) replyDeparted(to letter) { m.replyMain(to, scope{}, &wire.MainReply{Departed: true}) }
 
 func (m *Machine) openService(id Call, secret []byte) *service {
 	if m.served.byID == nil {
@@ -134,7 +141,7 @@ func (m *Machine) cancelService(id Call, s *service, secret []byte) {
 	for _, g := range s.reply.GetOwners() {
 		for _, p := range g.Pieces {
 			if p.Id != 0 {
-				m.abortPiece(peerOf(g.Owner), secret, p.Id, func(error) {})
+				m.abortPiece(peerOf(g.Owner), secret, s.holder, p.Id, func(error) {})
 			}
 		}
 	}

@@ -29,6 +29,7 @@ type vigil struct {
 	revision uint64 // of the overlay, when it searched
 	renewals int
 	blind    bool // some owner that could help is not watched
+	resting  bool // its plans kept failing, so it makes no more until it searches again
 	stale    bool // a watched owner is silent or full
 }
 
@@ -100,7 +101,7 @@ func (m *Machine) keepWaiting(r *request) {
 	case m.now.Mono >= r.waitUntil:
 		r.refusal.Why = joinWords("waited "+(m.now.Mono-r.began.Mono).Round(time.Millisecond).String(), r.refusal.Why)
 		m.end(r, r.refusal)
-	case r.stale || m.rosterVersion() != r.revision || r.blind && (r.renewals >= searchEvery || len(r.watched) == 0):
+	case r.stale || r.resting || m.rosterVersion() != r.revision || r.blind && (r.renewals >= searchEvery || len(r.watched) == 0):
 		m.inquire(r)
 	default:
 		m.claim(r)

@@ -31,6 +31,7 @@ type lease struct {
 	holders  map[*sim.Node]overlay.Lease // what each was last told
 	began    time.Duration
 	detached bool // somebody without a share has been told what it covers, and cannot be told of a shrink
+	shrunk   bool
 	letGo    bool // somebody has released or shrunk it, so an owner may rightly disown it
 }
 
@@ -159,11 +160,11 @@ func (r *run) reshape(l *lease) {
 		return
 	}
 	if resources := l.holders[m.Node].Resources; len(resources) > 1 && !l.detached && r.chance(0.5) {
-		id := resources[r.rand.IntN(len(resources))].ID
-		r.logf("%s: shrinking %v by %s", m.Name(), l.id, id)
-		l.letGo = true
+		given := resources[r.rand.IntN(len(resources)):][:1]
+		r.logf("%s: shrinking %v by %s", m.Name(), l.id, given[0].ID)
+		l.letGo, l.shrunk = true, true
 		m.Call(func(machine *overlay.Machine, now overlay.Time) overlay.Call {
-			return machine.Shrink(now, l.id, []string{id})
+			return machine.Shrink(now, l.id, given)
 		}, func(overlay.Result) {})
 		return
 	}
@@ -173,6 +174,9 @@ func (r *run) reshape(l *lease) {
 // share has a node adopt or renew a lease, or a holder detach it.
 func (r *run) share(m *member, l *lease) {
 	handle, how := l.latest.Handle(), r.rand.IntN(4)
+	if how == 1 && l.shrunk {
+		return
+	}
 	if how == 0 {
 		if m = r.holder(l); m == nil {
 			return

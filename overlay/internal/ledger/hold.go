@@ -114,7 +114,7 @@ func (l *Ledger) Hold(a Asker, msg *wire.Hold) bool {
 	if h == nil || msg.Serial < h.serial {
 		return h != nil
 	}
-	l.freed = l.freed || len(h.portions) > 0
+	l.freed = l.freed || len(h.portions) > 0 && !slices.EqualFunc(h.portions, portions, func(a heldPortion, b Portion) bool { return a.Portion == b })
 	h.as, h.serial, h.until, h.portions, h.waiter = msg.As, msg.Serial, l.now+term, nil, nil
 	for _, p := range portions {
 		h.portions = append(h.portions, heldPortion{p, wholePlan})

@@ -11,7 +11,7 @@ import (
 // answer must wait for, which is zero when the write may lag.
 func (l *Ledger) Release(msg *wire.Release) (batch uint64) {
 	id := IDOf(msg.Secret)
-	for _, piece := range msg.Pieces {
+	for _, piece := range msg.Pieces[:min(len(msg.Pieces), MaxPieces)] {
 		key := pieceKey{id, piece}
 		e := l.entries[key]
 		switch {
@@ -21,8 +21,6 @@ func (l *Ledger) Release(msg *wire.Release) (batch uint64) {
 			l.detach(e, msg.Holder)
 		case e.Booked:
 			batch = l.remove(e) // a booking that came back would not soon run out
-		case msg.Manner == wire.Release_MANNER_ABORT:
-			l.remove(e)
 		default:
 			l.endShare(e, msg.Holder)
 		}
@@ -64,7 +62,7 @@ func (l *Ledger) Shrink(msg *wire.Shrink) Receipt {
 	for i, e := range entries {
 		var kept, given []*wire.Claim
 		for _, c := range e.Claims {
-			if slices.ContainsFunc(msg.Pieces[i].Claims, func(g *wire.Claim) bool { return g.Kind == c.Kind && g.Index == c.Index }) {
+			if slices.ContainsFunc(msg.Pieces[i].Claims, func(g *wire.Claim) bool { return sameClaim(g, c) }) {
 				given = append(given, c)
 			} else {
 				kept = append(kept, c)
@@ -82,6 +80,24 @@ func (l *Ledger) Shrink(msg *wire.Shrink) Receipt {
 		receipt.Batch = max(receipt.Batch, e.batch)
 	}
 	return receipt
+}
+
+// sameClaim tells claims apart by what they were for too, since several may be on one pool.
+func sameClaim(a, b *wire.Claim) bool {
+	return a.Kind == b.Kind && a.Index == b.Index && a.Item == b.Item && slices.Equal(a.Copy, b.Copy)
+}
+
+// Disown stops the renewal of every lease, and drops every booking. Each holder is told at
+// its next renewal, and its resources stay out of use until then.
+func (l *Ledger) Disown() {
+	for _, e := range slices.Clone(l.expiry) {
+		if e.Booked {
+			l.remove(e)
+		} else if !e.Ended {
+			e.Ended = true
+			l.save(e)
+		}
+	}
 }
 
 // linger keeps claims for an entry's other holders, as an ended piece.

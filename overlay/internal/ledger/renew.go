@@ -13,10 +13,17 @@ const (
 	lostUnknown  = "it has expired, or was released or revoked"
 	lostReleased = "it was released"
 	lostCrowded  = "too many processes hold it"
+	lostGarbled  = "its pieces are too many, or repeated"
 )
+
+// MaxPieces bounds the pieces of one lease at one owner.
+const MaxPieces = 1024
 
 // pieces returns a lease's entries, or the reason that one cannot be used.
 func (l *Ledger) pieces(secret []byte, asked []*wire.Piece) ([]*entry, string) {
+	if len(asked) > MaxPieces {
+		return nil, lostGarbled
+	}
 	id := IDOf(secret)
 	entries := make([]*entry, len(asked))
 	for i, p := range asked {
@@ -25,6 +32,8 @@ func (l *Ledger) pieces(secret []byte, asked []*wire.Piece) ([]*entry, string) {
 			return nil, lostUnknown
 		case entries[i].Ended:
 			return nil, lostReleased
+		case slices.Contains(entries[:i], entries[i]):
+			return nil, lostGarbled
 		}
 	}
 	return entries, ""
@@ -67,28 +76,30 @@ func (l *Ledger) termFor(e *entry, asked time.Duration) time.Duration {
 		asked = time.Duration(e.Asked)
 	}
 	term := min(asked, l.cfg.MaxTerm)
-	var booked []codec.Amount
 	for _, b := range l.bookings {
-		if b.overlaps(l.wall, int64(term)) {
-			if booked == nil {
-				booked = make([]codec.Amount, len(l.leased))
-			}
-			l.credit(booked, b.portions, 1)
-		}
-	}
-	if booked == nil {
-		return term
-	}
-	for _, b := range l.bookings {
-		contested := func(p Portion) bool {
-			return l.leased[p.Unit]+booked[p.Unit] > l.capacity(p.Unit) &&
-				slices.ContainsFunc(e.portions, func(own Portion) bool { return own.Unit == p.Unit })
-		}
-		if b.overlaps(l.wall, int64(term)) && slices.ContainsFunc(b.portions, contested) {
+		if b.overlaps(l.wall, int64(term)) && l.crowdsOut(e, b) {
 			term = max(0, time.Duration(int64(b.Start)-l.wall))
 		}
 	}
 	return term
+}
+
+// crowdsOut reports whether a booking would lack anything if an entry were renewed past
+// its start, beside the entries that reach that far already.
+func (l *Ledger) crowdsOut(e, booking *entry) bool {
+	shares := func(p Portion) bool {
+		return slices.ContainsFunc(booking.portions, func(b Portion) bool { return b.Unit == p.Unit })
+	}
+	if !slices.ContainsFunc(e.portions, shares) {
+		return false
+	}
+	start, needed := int64(booking.Start), make([]codec.Amount, len(l.leased))
+	for _, other := range l.expiry {
+		if other == e || other.Booked && other.overlaps(start, booking.Asked) || !other.Booked && !l.endsBy(other, max(start, l.wall)) {
+			l.credit(needed, other.portions, 1)
+		}
+	}
+	return slices.ContainsFunc(e.portions, func(p Portion) bool { return shares(p) && needed[p.Unit] > l.capacity(p.Unit) })
 }
 
 // begin turns a booking into a lease, if it is due and its resources are free.

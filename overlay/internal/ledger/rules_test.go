@@ -265,3 +265,11 @@ func TestFencesRiseAcrossARestartEvenIfTheWallClockGoesBack(t *testing.T) {
 		t.Errorf("fence %d follows %d", after, before)
 	}
 }
+
+func TestARenewalMayNameEachPieceOnce(t *testing.T) {
+	a := newOwner(t).holder("a", time.Minute)
+	a.grant()
+	if r := a.Renew(&wire.Renew{Secret: a.secret, Pieces: []*wire.Piece{{Id: 1}, {Id: 1}}}); r.Lost == "" || len(r.Pieces) > 0 {
+		t.Errorf("%+v", r)
+	}
+}

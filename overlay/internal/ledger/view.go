@@ -35,6 +35,9 @@ func (l *Ledger) View(a Asker) View {
 			}
 			continue
 		}
+		if !l.concurrent(a, h.Asker) {
+			continue
+		}
 		if !later && len(h.portions) > 0 && h.compare(a) > 0 {
 			later, view.Clear = true, slices.Clone(free)
 		}
@@ -42,10 +45,22 @@ func (l *Ledger) View(a Asker) View {
 			view.Clear[p.Unit] = max(0, view.Clear[p.Unit]-p.Amount)
 		}
 	}
+	if int64(a.GetStart()) > l.wall { // a booking would rather not cut a running lease short
+		view.Clear = slices.Clone(view.Clear)
+		for u, leased := range l.leased {
+			view.Clear[u] = max(0, min(view.Clear[u], l.capacity(u)-leased))
+		}
+	}
 	for u, held := range view.Held {
 		view.Clear[u] = max(view.Clear[u], held)
 	}
 	return view
+}
+
+// concurrent reports whether two requests want resources at any one time.
+func (l *Ledger) concurrent(a, b Asker) bool {
+	startA, startB := max(int64(a.GetStart()), l.wall), max(int64(b.GetStart()), l.wall)
+	return startA == startB || startA < startB+b.GetTerm() && startB < startA+a.GetTerm()
 }
 
 // unleased returns what neither leases nor bookings take during a request's term.
@@ -114,7 +129,7 @@ func (l *Ledger) Blockers(a Asker, uses []bool) []*wire.Blocker {
 		if h.compare(a) >= 0 || len(all) >= maxBlockers/2 {
 			break
 		}
-		if h.Query != a.Query && slices.ContainsFunc(h.portions, func(p heldPortion) bool { return inTheWay(p.Portion) }) {
+		if h.Query != a.Query && l.concurrent(a, h.Asker) && slices.ContainsFunc(h.portions, func(p heldPortion) bool { return inTheWay(p.Portion) }) {
 			all = append(all, &wire.Blocker{Obstacle: h.as, User: h.GetUser(), Note: h.GetNote(), Left: int64(h.until - l.now)})
 		}
 	}

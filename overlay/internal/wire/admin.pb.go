@@ -416,6 +416,7 @@ type MainReply struct {
 	LatencyBasis  uint32                 `protobuf:"varint,11,opt,name=latency_basis,json=latencyBasis,proto3" json:"latency_basis,omitempty"`
 	Line          uint32                 `protobuf:"varint,12,opt,name=line,proto3" json:"line,omitempty"`
 	Column        uint32                 `protobuf:"varint,13,opt,name=column,proto3" json:"column,omitempty"`
+	Departed      bool                   `protobuf:"varint,14,opt,name=departed,proto3" json:"departed,omitempty"` // the member has left, and the client should ask another
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -539,6 +540,13 @@ func (x *MainReply) GetColumn() uint32 {
 		return x.Column
 	}
 	return 0
+}
+
+func (x *MainReply) GetDeparted() bool {
+	if x != nil {
+		return x.Departed
+	}
+	return false
 }
 
 // A Step is one span of a request's path.
@@ -1041,7 +1049,7 @@ const file_admin_proto_rawDesc = "" +
 	"\x04Verb\x12\f\n" +
 	"\bVERB_ASK\x10\x00\x12\x0f\n" +
 	"\vVERB_ACCEPT\x10\x01\x12\x0f\n" +
-	"\vVERB_CANCEL\x10\x02\"\xa0\x03\n" +
+	"\vVERB_CANCEL\x10\x02\"\xbc\x03\n" +
 	"\tMainReply\x12'\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x0f.hard.v1.StatusR\x06status\x12\x10\n" +
 	"\x03why\x18\x02 \x01(\tR\x03why\x12\x16\n" +
@@ -1057,7 +1065,8 @@ const file_admin_proto_rawDesc = "" +
 	" \x01(\x03R\alatency\x12#\n" +
 	"\rlatency_basis\x18\v \x01(\rR\flatencyBasis\x12\x12\n" +
 	"\x04line\x18\f \x01(\rR\x04line\x12\x16\n" +
-	"\x06column\x18\r \x01(\rR\x06column\"\x9a\x01\n" +
+	"\x06column\x18\r \x01(\rR\x06column\x12\x1a\n" +
+	"\bdeparted\x18\x0e \x01(\bR\bdeparted\"\x9a\x01\n" +
 	"\x04Step\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\x06R\x06parent\x12\x12\n" +

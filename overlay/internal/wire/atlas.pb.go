@@ -899,6 +899,7 @@ type NameCard struct {
 	Since         int64                  `protobuf:"varint,2,opt,name=since,proto3" json:"since,omitempty"`
 	Place         []byte                 `protobuf:"bytes,3,opt,name=place,proto3" json:"place,omitempty"` // its key in the tree of places
 	Units         []*UnitRun             `protobuf:"bytes,4,rep,name=units,proto3" json:"units,omitempty"`
+	Heir          bool                   `protobuf:"varint,5,opt,name=heir,proto3" json:"heir,omitempty"` // it has taken over from a node with its name or resources
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -959,6 +960,13 @@ func (x *NameCard) GetUnits() []*UnitRun {
 		return x.Units
 	}
 	return nil
+}
+
+func (x *NameCard) GetHeir() bool {
+	if x != nil {
+		return x.Heir
+	}
+	return false
 }
 
 type UnitRun struct {
@@ -1212,12 +1220,13 @@ const file_atlas_proto_rawDesc = "" +
 	"\x05error\x18\x02 \x01(\tR\x05error\"I\n" +
 	"\aListing\x12*\n" +
 	"\acontact\x18\x01 \x01(\v2\x10.hard.v1.ContactR\acontact\x12\x12\n" +
-	"\x04card\x18\x02 \x01(\fR\x04card\"r\n" +
+	"\x04card\x18\x02 \x01(\fR\x04card\"\x86\x01\n" +
 	"\bNameCard\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x14\n" +
 	"\x05since\x18\x02 \x01(\x03R\x05since\x12\x14\n" +
 	"\x05place\x18\x03 \x01(\fR\x05place\x12&\n" +
-	"\x05units\x18\x04 \x03(\v2\x10.hard.v1.UnitRunR\x05units\"I\n" +
+	"\x05units\x18\x04 \x03(\v2\x10.hard.v1.UnitRunR\x05units\x12\x12\n" +
+	"\x04heir\x18\x05 \x01(\bR\x04heir\"I\n" +
 	"\aUnitRun\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x14\n" +
 	"\x05first\x18\x02 \x01(\rR\x05first\x12\x14\n" +

@@ -95,21 +95,18 @@ type Release_Manner int32
 
 const (
 	Release_MANNER_RELEASE Release_Manner = 0 // end the holder's share, and stop all renewals
-	Release_MANNER_ABORT   Release_Manner = 1 // undo pieces that no caller was given
-	Release_MANNER_DETACH  Release_Manner = 2 // end the holder's share, and let the lease run on
+	Release_MANNER_DETACH  Release_Manner = 1 // end the holder's share, and let the lease run on
 )
 
 // Enum value maps for Release_Manner.
 var (
 	Release_Manner_name = map[int32]string{
 		0: "MANNER_RELEASE",
-		1: "MANNER_ABORT",
-		2: "MANNER_DETACH",
+		1: "MANNER_DETACH",
 	}
 	Release_Manner_value = map[string]int32{
 		"MANNER_RELEASE": 0,
-		"MANNER_ABORT":   1,
-		"MANNER_DETACH":  2,
+		"MANNER_DETACH":  1,
 	}
 )
 
@@ -1397,16 +1394,15 @@ const file_lease_proto_rawDesc = "" +
 	"\x06secret\x18\x01 \x01(\fR\x06secret\x12\x16\n" +
 	"\x06holder\x18\x02 \x01(\x06R\x06holder\x12\x12\n" +
 	"\x04term\x18\x03 \x01(\x03R\x04term\x12&\n" +
-	"\x06pieces\x18\x04 \x03(\v2\x0e.hard.v1.PieceR\x06pieces\"\xc5\x01\n" +
+	"\x06pieces\x18\x04 \x03(\v2\x0e.hard.v1.PieceR\x06pieces\"\xb3\x01\n" +
 	"\aRelease\x12\x16\n" +
 	"\x06secret\x18\x01 \x01(\fR\x06secret\x12\x16\n" +
 	"\x06holder\x18\x02 \x01(\x06R\x06holder\x12\x16\n" +
 	"\x06pieces\x18\x03 \x03(\aR\x06pieces\x12/\n" +
-	"\x06manner\x18\x04 \x01(\x0e2\x17.hard.v1.Release.MannerR\x06manner\"A\n" +
+	"\x06manner\x18\x04 \x01(\x0e2\x17.hard.v1.Release.MannerR\x06manner\"/\n" +
 	"\x06Manner\x12\x12\n" +
-	"\x0eMANNER_RELEASE\x10\x00\x12\x10\n" +
-	"\fMANNER_ABORT\x10\x01\x12\x11\n" +
-	"\rMANNER_DETACH\x10\x02\"`\n" +
+	"\x0eMANNER_RELEASE\x10\x00\x12\x11\n" +
+	"\rMANNER_DETACH\x10\x01\"`\n" +
 	"\x06Shrink\x12\x16\n" +
 	"\x06secret\x18\x01 \x01(\fR\x06secret\x12\x16\n" +
 	"\x06holder\x18\x02 \x01(\x06R\x06holder\x12&\n" +

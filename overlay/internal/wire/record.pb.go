@@ -32,6 +32,7 @@ type Identity struct {
 	Admitted      bool                   `protobuf:"varint,6,opt,name=admitted,proto3" json:"admitted,omitempty"`
 	Band          uint32                 `protobuf:"varint,7,opt,name=band,proto3" json:"band,omitempty"`
 	Schema        string                 `protobuf:"bytes,8,opt,name=schema,proto3" json:"schema,omitempty"`
+	Heir          bool                   `protobuf:"varint,9,opt,name=heir,proto3" json:"heir,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -120,6 +121,13 @@ func (x *Identity) GetSchema() string {
 		return x.Schema
 	}
 	return ""
+}
+
+func (x *Identity) GetHeir() bool {
+	if x != nil {
+		return x.Heir
+	}
+	return false
 }
 
 // A Placement is what the overlay last acknowledged of this node.
@@ -413,7 +421,7 @@ var File_record_proto protoreflect.FileDescriptor
 
 const file_record_proto_rawDesc = "" +
 	"\n" +
-	"\frecord.proto\x12\ahard.v1\x1a\vlease.proto\"\xc4\x01\n" +
+	"\frecord.proto\x12\ahard.v1\x1a\vlease.proto\"\xd8\x01\n" +
 	"\bIdentity\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -422,7 +430,8 @@ const file_record_proto_rawDesc = "" +
 	"\x05since\x18\x05 \x01(\x03R\x05since\x12\x1a\n" +
 	"\badmitted\x18\x06 \x01(\bR\badmitted\x12\x12\n" +
 	"\x04band\x18\a \x01(\rR\x04band\x12\x16\n" +
-	"\x06schema\x18\b \x01(\tR\x06schema\"c\n" +
+	"\x06schema\x18\b \x01(\tR\x06schema\x12\x12\n" +
+	"\x04heir\x18\t \x01(\bR\x04heir\"c\n" +
 	"\tPlacement\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x16\n" +
 	"\x06stamps\x18\x02 \x01(\fR\x06stamps\x12\x18\n" +

@@ -74,9 +74,17 @@ func (l *Library) Shrink(h Handle, count uint64, id func(i int) string) (Reply, 
 	if has := len(held.Resources()); count == 0 || count > uint64(has) {
 		return nil, invalidf("%d ids were given, and the lease has %d resources", count, has)
 	}
-	resources := make([]hard.Resource, count)
-	for i := range resources {
-		resources[i].ID = id(i)
+	var resources []hard.Resource
+	for i := range int(count) {
+		given, before := id(i), len(resources)
+		for _, r := range held.Resources() {
+			if r.ID == given {
+				resources = append(resources, r)
+			}
+		}
+		if len(resources) == before {
+			return nil, invalidf("lease %v has no resource %q", held.ID(), given)
+		}
 	}
 	return held.reply, held.Shrink(context.Background(), resources...)
 }

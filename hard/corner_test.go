@@ -1,0 +1,144 @@
+package hard_test
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/hard"
+	"github.com/gohard/go-hard/overlay"
+	"github.com/gohard/go-hard/query"
+	"github.com/gohard/go-hard/store/memory"
+)
+
+func TestAnOlderStoreThatComesBackWaitsOutItsSuccessor(t *testing.T) {
+	inClusterWith(t, hard.Config{MaxTerm: time.Minute}, gpuOwner(), func(c *cluster) {
+		c.must(c.nodes[3].Close())
+		cfg := c.configs["owner"]
+		older := cfg.Store.(*memory.Store)
+		cfg.Store = memory.New()
+		successor := c.open(cfg, "owner")
+		time.Sleep(10 * time.Second)
+		lease := c.reserve(c.nodes[0], "1 gpu", hard.TTL(time.Minute), hard.Wait(time.Hour))
+		c.must(successor.Close())
+		cfg.Store = older.Reopen()
+		if b := c.refused(c.open(cfg, "owner"), "1 gpu", hard.ErrBusy).BlockedBy; b[0].Obstacle != overlay.ByQuarantine || !lease.Valid() {
+			c.Errorf("blocked by %v; the successor's lease is valid: %v", b, lease.Valid())
+		}
+	})
+}
+
+func TestAFounderThatLostItsStoreIsSoonReminded(t *testing.T) {
+	inCluster(t, hosts(3, 1, 1), func(c *cluster) {
+		c.must(c.nodes[0].Close())
+		cfg := c.configs["n0"]
+		cfg.Store = memory.New()
+		founder := c.open(cfg, "n0")
+		time.Sleep(8 * time.Second)
+		c.refused(founder, "1 gpu", hard.ErrBusy, hard.Local())
+	})
+}
+
+func TestLeavingWhileFoundingIsHarmless(t *testing.T) {
+	inCluster(t, nil, func(c *cluster) {
+		var nodes []*hard.Node
+		for _, h := range hosts(2, 1, 0) {
+			cfg := c.config(h.Name, h)
+			cfg.Join = []string{"n0", "n1"}
+			nodes = append(nodes, c.open(cfg, h.Name))
+		}
+		time.Sleep(500 * time.Millisecond)
+		c.must(nodes[0].Leave(c.Context()))
+		time.Sleep(time.Minute)
+		c.reserve(nodes[1], "1 core")
+	})
+}
+
+func TestAWaiterGivesUpOnAnOwnerThatCanHoldNoMore(t *testing.T) {
+	inCluster(t, hosts(1, 1100, 0), func(c *cluster) {
+		var err error
+		for held := 0; err == nil && held < 1100; held++ {
+			_, err = c.nodes[0].Discover(c.Context(), query.MustParse("1 core"), hard.Wait(time.Second))
+			time.Sleep(time.Microsecond)
+		}
+		if !errors.Is(err, hard.ErrIncomplete) {
+			c.Error(err)
+		}
+	})
+}
+
+func TestABookingCutsShortOnlyTheLeasesThatItMust(t *testing.T) {
+	inCluster(t, hosts(1, 8, 0), func(c *cluster) {
+		n, leases := c.nodes[0], []*hard.Lease{c.reserve(c.nodes[0], "1 core")}
+		for range 6 {
+			leases = append(leases, c.reserve(n, "10GiB memory"))
+		}
+		<-c.reserve(n, "1 core + 5GiB memory", hard.At(time.Now().Add(2*time.Minute))).Started()
+		lost := 0
+		for _, l := range leases {
+			if !l.Valid() {
+				lost++
+			}
+		}
+		if lost != 1 || !leases[0].Valid() {
+			c.Errorf("%d leases were lost; the core's: %v", lost, leases[0].Err())
+		}
+	})
+}
+
+func TestABookingThatWaitsLeavesThePresentAlone(t *testing.T) {
+	inCluster(t, hosts(1, 4, 0), func(c *cluster) {
+		tomorrow := hard.At(time.Now().Add(24 * time.Hour))
+		c.reserve(c.nodes[0], "4 core", tomorrow)
+		c.attempt(c.nodes[0], "4 core", tomorrow, hard.Wait(time.Hour))
+		time.Sleep(time.Second)
+		c.reserve(c.nodes[0], "4 core")
+	})
+}
+
+func TestShrinkingTellsSharesOfOnePoolApart(t *testing.T) {
+	inCluster(t, hosts(1, 4, 0), func(c *cluster) {
+		lease := c.reserve(c.nodes[0], "2 x [32GiB memory]")
+		c.must(lease.Shrink(c.Context(), lease.Resources()[1]))
+		if left := lease.Resources(); len(left) != 1 || left[0].Amount != codec.Amount(32*query.GiB) {
+			c.Fatalf("left with %v", left)
+		}
+		c.reserve(c.nodes[0], "32GiB memory")
+		c.refused(c.nodes[0], "1GiB memory", hard.ErrBusy)
+	})
+}
+
+func TestAShrinkThatFailsIsSentAgain(t *testing.T) {
+	inCluster(t, []codec.Host{host("a", 1, 0), host("owner", 1, 2)}, func(c *cluster) {
+		lease := c.reserve(c.nodes[0], "2 gpu")
+		c.net.Cut("a", "owner")
+		if err := lease.Shrink(c.Context(), lease.Resources()[0]); !errors.Is(err, hard.ErrSilent) {
+			c.Fatal(err)
+		}
+		c.net.HealAll()
+		time.Sleep(time.Minute)
+		if c.reserve(c.nodes[1], "1 gpu"); !lease.Valid() {
+			c.Error(lease.Err())
+		}
+	})
+}
+
+func TestAClientTurnsToAnotherMember(t *testing.T) {
+	inCluster(t, hosts(3, 1, 0), func(c *cluster) {
+		cfg := c.config("client")
+		cfg.Join = []string{"n0", "n1", "n2"}
+		client := c.open(cfg, "client")
+		member := func() *hard.Node { return c.nodes[c.find(client, "1 core", hard.Local()).Resources()[0].Host[1]-'0'] }
+		c.must(member().Leave(c.Context()))
+		time.Sleep(time.Second)
+		c.must(member().Close())
+		if _, err := client.Status(c.Context()); !errors.Is(err, hard.ErrSilent) {
+			c.Fatalf("through a dead member: %v", err)
+		}
+		status, err := client.Status(c.Context())
+		if c.must(err); len(status.Nodes) != 1 || len(status.Silent) != 1 {
+			c.Errorf("%+v", status)
+		}
+	})
+}
