@@ -122,7 +122,8 @@ func (p *Predictor) Watch(ctx context.Context, node *hard.Node, probe hard.Probe
 		// The load is read first, so that it never shows a placement that the leases do not.
 		values, err := probe.Sample(ctx)
 		r, status := readingOf(withValues(inv.Hosts[0], values)), node.Position()
-		r.leased, r.measured = r.cores-status.FreeCores, r.measured && err == nil && len(status.Closed) == 0
+		// A host with nothing free may only be drained, or at its limit on jobs.
+		r.leased, r.measured = r.cores-status.FreeCores, r.measured && err == nil && status.FreeCores > 0
 		p.mu.Lock()
 		p.follow(status.Host, r, true)
 		p.mu.Unlock()

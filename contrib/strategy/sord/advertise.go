@@ -29,15 +29,17 @@ const (
 
 type advertising struct {
 	states      []availability // by vnode, when they were last looked at
-	renewed     bool           // the hardware has changed since
+	renewed     bool           // the hardware or the links have changed since
 	advertiseAt time.Duration
 	quietUntil  time.Duration
 }
 
-func (a *agent) resourcesChanged(what overlay.Change) {
+// advertiseIn has the node look at its state after a while, and advertise if that is better
+// or is news anyway.
+func (a *agent) advertiseIn(delay time.Duration, news bool) {
 	if a.ATTL > 0 {
-		a.renewed = a.renewed || what&overlay.InventoryChanged != 0
-		a.advertiseAt = min(a.advertiseAt, max(a.now()+advertiseDelay, a.quietUntil))
+		a.renewed = a.renewed || news
+		a.advertiseAt = min(a.advertiseAt, max(a.now()+delay, a.quietUntil))
 		a.env.WakeAt(a.advertiseAt)
 	}
 }
@@ -56,8 +58,7 @@ func (a *agent) tickAdvertising() {
 		better = better || v >= len(a.states) || states[v] > a.states[v]
 	}
 	if a.states, a.renewed, a.advertiseAt = states, false, overlay.Never; better {
-		a.quietUntil = a.now() + advertiseGap
-		a.advertiseTo(a.neighbours()...)
+		a.advertise()
 	}
 }
 
@@ -75,10 +76,12 @@ func availabilityOf(v *codec.Vnode, free []codec.Amount) availability {
 	return available
 }
 
-func (a *agent) advertiseTo(peers ...overlay.Peer) {
-	if a.ATTL == 0 || a.env.Host() == nil {
+func (a *agent) advertise() {
+	peers := a.neighbours()
+	if len(peers) == 0 || a.env.Host() == nil {
 		return
 	}
+	a.quietUntil = a.now() + advertiseGap
 	ad := &wire.Advertisement{Node: wire.NodeOf(a.env.Self()), Id: a.env.Rand().Uint64(), Attl: uint32(a.ATTL), Listing: listing.Own(a.env)}
 	body := wire.Encode(&wire.Sord{Body: &wire.Sord_Advertisement{Advertisement: ad}})
 	for _, p := range peers {

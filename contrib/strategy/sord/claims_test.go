@@ -154,6 +154,17 @@ func TestAFewFarNeighboursMakeASmallWorld(t *testing.T) {
 	}
 }
 
+func TestNodeThatHasJustJoinedIsServed(t *testing.T) {
+	members := strategytest.Members(codec.NewHost("old", codec.GPUs(1, nil)), codec.NewHost("new", codec.Cores(1, nil)))
+	c, err := strategytest.NewCluster(New(Options{}), 1, members)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := c.Ask(1, overlay.Ask{Request: query.MustParse("1 gpu")}).Err; err != nil {
+		t.Error(err)
+	}
+}
+
 func FuzzReceive(f *testing.F) {
 	f.Add([]byte("\x22\x0a\x0a\x06\x0a\x01x\x12\x01x\x18\x02"))
 	f.Add([]byte("\x2a\x04\x08\x01\x10\x03"))

@@ -8,6 +8,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/strategy/internal/mesh"
 	"github.com/gohard/go-hard/contrib/strategy/internal/wire"
 	"github.com/gohard/go-hard/overlay"
 )
@@ -59,7 +60,7 @@ func (a *agent) onProbe(sq overlay.SubQuery, p *wire.Probe, busy []overlay.Offer
 // step sends a probe to a neighbour that it has not visited, if there is one, or ends its walk.
 func (a *agent) step(sq overlay.SubQuery, p *wire.Probe, busy []overlay.Offer) {
 	all := a.neighbours()
-	if p.Hops >= maxHops || len(all) == 0 || len(p.Visited) >= a.members() {
+	if p.Hops >= maxHops || len(all) == 0 || len(p.Visited) >= mesh.Members(a.env) {
 		a.send(sq.Origin(), sq, &wire.Sord{Body: &wire.Sord_Reply{Reply: &wire.Reply{Ended: p.Walk}}}, busy...)
 		return
 	}

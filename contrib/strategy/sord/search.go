@@ -33,6 +33,7 @@ type search struct {
 	repeated bool
 	silent   []string
 	deadline time.Duration
+	early    bool // it began while links were forming
 }
 
 func (a *agent) Search(sq overlay.SubQuery) {
@@ -40,7 +41,7 @@ func (a *agent) Search(sq overlay.SubQuery) {
 		a.env.Sweep(sq.ID(), nil)
 		return
 	}
-	s := &search{SubQuery: sq, owed: sq.Wanted(), heard: map[string]int64{}}
+	s := &search{SubQuery: sq, owed: sq.Wanted(), heard: map[string]int64{}, early: a.growth.Forming(a.now())}
 	a.searches[sq.ID()], a.underWay = s, append(a.underWay, s)
 	if o, ok := a.env.Offer(sq, sq.Wanted()); ok {
 		a.env.Deliver(sq.ID(), o)
@@ -165,11 +166,14 @@ func (a *agent) onReply(from overlay.Peer, sq overlay.SubQuery, reply *wire.Repl
 }
 
 func (a *agent) finish(s *search, ending overlay.Ending) {
-	a.drop(s)
-	if ending == overlay.Enough {
-		s.silent = nil
+	switch a.drop(s); {
+	case ending == overlay.Enough:
+		a.env.Finish(s.ID(), ending)
+	case s.early:
+		a.env.Sweep(s.ID(), nil)
+	default:
+		a.env.Finish(s.ID(), ending, s.silent...)
 	}
-	a.env.Finish(s.ID(), ending, s.silent...)
 }
 
 func (a *agent) Cancel(id overlay.SearchID) {

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/strategy/internal/mesh"
 	"github.com/gohard/go-hard/contrib/strategy/internal/wire"
 	"github.com/gohard/go-hard/overlay"
 )
@@ -114,6 +115,7 @@ func (s *strategy) Name() string {
 func (s *strategy) Start(env *overlay.Env) overlay.Agent {
 	a := &agent{strategy: s, env: env, searches: map[overlay.SearchID]*search{}}
 	a.advertiseAt = overlay.Never
+	a.growth.Note(env)
 	a.admit()
 	a.greetSoon()
 	return a
@@ -127,6 +129,7 @@ type agent struct {
 	advertising
 	caches []*cache
 	seen   seen
+	growth mesh.Growth
 
 	searches map[overlay.SearchID]*search
 	underWay []*search // in the order that they began
@@ -182,10 +185,12 @@ func (a *agent) Changed(what overlay.Change) {
 		a.admit()
 	}
 	if what&(overlay.InventoryChanged|overlay.SupplyChanged) != 0 {
-		a.resourcesChanged(what)
+		a.advertiseIn(advertiseDelay, what&overlay.InventoryChanged != 0)
 	}
-	if what&overlay.OverlayChanged != 0 && a.wantsNeighbours() {
-		a.greetSoon()
+	if what&overlay.OverlayChanged != 0 {
+		if a.growth.Note(a.env); a.outgrown(mesh.Members(a.env)) {
+			a.greetSoon()
+		}
 	}
 }
 

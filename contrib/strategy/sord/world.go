@@ -27,21 +27,11 @@ type world struct {
 	greetAt   time.Duration
 }
 
-func (a *agent) members() int {
-	n := 1
-	for r := range a.env.Regions(overlay.Prefix{}) {
-		n += r.Size
-	}
-	return n
-}
-
 // outgrown reports whether the neighbours were chosen from a very different cluster, and so
 // are no longer the nearest, or drawn fairly.
 func (a *agent) outgrown(members int) bool {
 	return 4*members > 5*a.chosenAt || 5*members < 4*a.chosenAt
 }
-
-func (a *agent) wantsNeighbours() bool { return a.outgrown(a.members()) }
 
 func (a *agent) greetSoon() {
 	if soon := a.now() + greetDelay; a.greetAt == 0 || soon < a.greetAt {
@@ -73,13 +63,13 @@ func (a *agent) onHello(from overlay.Peer, h *wire.Hello) {
 	}
 	if l, fresh := a.links.Hear(from, h.GetWanted(), a.now()); fresh {
 		a.greet(l)
-		a.advertiseTo(l.Peer)
+		a.advertiseIn(greetDelay, true) // by when the links beyond it should be up too
 	}
 }
 
 // choose replaces the neighbours that have fallen silent, or all if the cluster has changed.
 func (a *agent) choose() {
-	members := a.members()
+	members := mesh.Members(a.env)
 	if a.outgrown(members) {
 		a.near, a.far, a.chosenAt = nil, nil, members
 	}

@@ -224,6 +224,17 @@ func TestDeadServerIsCutOffAndItsDomainHeals(t *testing.T) {
 	}
 }
 
+func TestNodeThatHasJustJoinedIsServed(t *testing.T) {
+	members := strategytest.Members(codec.NewHost("old", codec.GPUs(1, nil)), codec.NewHost("new", codec.Cores(1, nil)))
+	c, err := strategytest.NewCluster(New(Options{}), 1, members)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := c.Ask(1, overlay.Ask{Request: query.MustParse("1 gpu")}).Err; err != nil {
+		t.Error(err)
+	}
+}
+
 func FuzzReceive(f *testing.F) {
 	f.Add([]byte("\x0a\x10\x0a\x02=a\x10\x01\x18\x01\x2a\x06\x0a\x02s1\x18\x09"))
 	f.Add([]byte("\x2a\x08\x12\x06\x0a\x01x\x12\x01x"))

@@ -37,6 +37,7 @@ type resolution struct {
 	tries      int         // in this stage
 	asked      map[string]bool
 	silent     []string
+	early      bool // it began while links were forming
 
 	waiting  []question
 	sentAt   time.Duration
@@ -60,7 +61,7 @@ func (a *agent) Search(sq overlay.SubQuery) {
 		return
 	}
 	r := a.begin(sq, sq.Wanted())
-	r.candidates = a.lookUp(sq, r.owed)
+	r.early, r.candidates = a.growth.Forming(a.now()), a.lookUp(sq, r.owed)
 	a.proceed(r)
 }
 
@@ -219,6 +220,8 @@ func (a *agent) finish(r *resolution) {
 		a.send(r.Origin(), r.SubQuery, &wire.Vird{Body: &wire.Vird_Answer{Answer: answer}}, r.offers...)
 	case r.owed == 0:
 		a.env.Finish(r.ID(), overlay.Enough)
+	case r.early:
+		a.env.Sweep(r.ID(), nil)
 	default:
 		a.env.Finish(r.ID(), overlay.Partial, r.silent...)
 	}

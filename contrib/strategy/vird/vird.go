@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/strategy/internal/mesh"
 	"github.com/gohard/go-hard/contrib/strategy/internal/wire"
 	"github.com/gohard/go-hard/overlay"
 )
@@ -89,6 +90,7 @@ func (*strategy) Name() string { return "vird" }
 
 func (s *strategy) Start(env *overlay.Env) overlay.Agent {
 	a := &agent{Options: &s.Options, env: env, resolutions: map[overlay.SearchID]*resolution{}}
+	a.growth.Note(env)
 	a.startFlooding()
 	a.musterSoon()
 	return a
@@ -103,6 +105,7 @@ type agent struct {
 	flooding
 	shortcuts
 	backbone
+	growth mesh.Growth
 
 	resolutions map[overlay.SearchID]*resolution
 	underWay    []*resolution // in the order that they began
@@ -163,6 +166,7 @@ func (a *agent) Changed(what overlay.Change) {
 		a.resourcesChanged(what)
 	}
 	if what&(overlay.InventoryChanged|overlay.OverlayChanged) != 0 {
+		a.growth.Note(a.env)
 		a.placeChanged()
 	}
 }
