@@ -14,7 +14,7 @@ func fourPlaces(x float64) float64 { return math.Round(x*1e4) / 1e4 }
 
 func shareOf(part, whole int) float64 { return fourPlaces(float64(part) / float64(max(whole, 1))) }
 
-// startAll starts nodes that join through the first, and waits until they have.
+// startAll starts nodes one after another, and waits until they have joined.
 func startAll(ctx context.Context, w *sim.World, configs []sim.NodeConfig) error {
 	joined := 0
 	w.Observe(sim.Observer{Notice: func(_ *sim.Node, what overlay.Notice) {
@@ -24,11 +24,12 @@ func startAll(ctx context.Context, w *sim.World, configs []sim.NodeConfig) error
 	}})
 	for i, cfg := range configs {
 		if i > 0 {
-			cfg.Join = []overlay.Addr{w.Nodes()[0].Addr()}
+			cfg.Join = []overlay.Addr{w.Nodes()[i/4].Addr()}
 		}
 		if _, err := w.Add(cfg); err != nil {
 			return err
 		}
+		w.RunFor(500 * time.Microsecond)
 	}
 	done, err := w.Run(ctx, time.Minute, func() bool { return joined >= len(configs) })
 	if err == nil && !done {

@@ -2,7 +2,9 @@ package papers
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"github.com/gohard/go-hard/codec"
@@ -13,10 +15,10 @@ import (
 	"github.com/gohard/go-hard/query"
 )
 
-// Each node asks once on average within sordSpan, for a job of sordJob. That keeps a third of
-// the Gold nodes busy.
+// Half as many jobs as there are nodes arrive within sordSpan, and last sordJob. That keeps a
+// third of the Gold nodes busy.
 const (
-	sordSpan = 20 * time.Second
+	sordSpan = 10 * time.Second
 	sordJob  = 2 * time.Second
 )
 
@@ -57,55 +59,87 @@ func (e SORD) Run(ctx context.Context, seed uint64) (results []SORDResult, err e
 	if e.Side < 5 || e.Side > 100 {
 		return nil, fmt.Errorf("the lattice's side is %d, but must be from 5 to 100", e.Side)
 	}
-	s, classes := e.scenario(seed)
-	floor, err := s.Floor(ctx)
+	w, err := sim.NewWorld(sim.Config{Seed: seed, Network: lattice(e.Side)})
 	if err != nil {
 		return nil, err
 	}
+	defer w.Close()
+	r := &sordRun{w: w, checker: sim.NewChecker(w), seed: seed, frames: map[overlay.Call]int{}}
+	w.Observe(sim.Observer{Frame: func(p sim.Packet, _ []time.Duration) { r.frames[p.Cause]++ }})
+	if err := startAll(ctx, w, r.configs(e.Side*e.Side)); err != nil {
+		return nil, err
+	}
 	near := lattice(e.Side).neighbours()
-	for _, v := range []struct {
-		name     string
-		strategy overlay.Strategy
-	}{
-		{"sord", sord.New(sord.Options{Neighbours: near})},
-		{"sord, queries only", sord.New(sord.Options{Neighbours: near, ATTL: sord.None})},
-		{"random", sord.Random(sord.Options{})},
+	for i, strategy := range []overlay.Strategy{
+		sord.New(sord.Options{Neighbours: near}), sord.New(sord.Options{Neighbours: near, ATTL: sord.None}), sord.Random(sord.Options{}),
 	} {
-		run, err := sim.Run(ctx, s, v.strategy, sim.Options{Floor: floor})
+		if err := r.change(ctx, strategy, i); err != nil {
+			return nil, err
+		}
+		more, err := r.play(ctx, []string{"sord", "sord, queries only", "random"}[i])
 		if err != nil {
 			return nil, err
 		}
-		for _, class := range sordClasses {
-			results = append(results, sordResult(v.name, class, classes, run))
-		}
+		results = append(results, more...)
 	}
 	return results, nil
 }
 
-func sordResult(strategy string, class sord.Class, classes []sord.Class, run *sim.Result) SORDResult {
-	var queries, granted, messages, grantMessages int
-	for i, o := range run.Outcomes {
-		if classes[i] == class {
-			if queries, messages = queries+1, messages+o.Messages; o.Status == sim.Granted {
-				granted, grantMessages = granted+1, grantMessages+o.Messages
-			}
-		}
-	}
-	return SORDResult{
-		Strategy: strategy, Nodes: run.Hosts, Seed: run.Seed, Class: class, Queries: queries, HitRate: shareOf(granted, queries),
-		MessagesPerQuery: shareOf(grantMessages, granted), MessagesPerRequest: shareOf(messages, queries),
-		UpkeepPerNodeSecond: run.UpkeepPerNodeSecond, Violations: run.Violations,
-	}
+// A sordRun is also its nodes' strategy. It stands for one after another, each with fresh
+// agents, since forming the overlay would otherwise take most of the time.
+type sordRun struct {
+	w       *sim.World
+	checker *sim.Checker
+	seed    uint64
+	current overlay.Strategy
+	frames  map[overlay.Call]int
 }
 
-// scenario returns the system and its jobs, and each job's class.
-func (e SORD) scenario(seed uint64) (s sim.Scenario, classes []sord.Class) {
-	nodes, random := e.Side*e.Side, sim.Rand(seed, "sord")
-	s = sim.Scenario{
-		Name: "sord", Seed: seed, Network: func() sim.Network { return lattice(e.Side) }, KnowsDistances: true,
-		StartUp: time.Second, WarmUp: 7 * time.Second,
+func (*sordRun) Name() string { return "sord" }
+
+func (r *sordRun) Start(env *overlay.Env) overlay.Agent {
+	return &sordAgent{Agent: dormant{}, run: r, env: env}
+}
+
+type sordAgent struct {
+	overlay.Agent
+	run      *sordRun
+	env      *overlay.Env
+	strategy overlay.Strategy
+}
+
+func (a *sordAgent) Changed(what overlay.Change) {
+	if a.strategy != a.run.current {
+		a.strategy, a.Agent = a.run.current, a.run.current.Start(a.env)
 	}
-	rating := func() codec.Value { return query.GHz(sordRatings[random.IntN(len(sordRatings))]) }
+	a.Agent.Changed(what)
+}
+
+type dormant struct{}
+
+func (dormant) Search(overlay.SubQuery)               {}
+func (dormant) Cancel(overlay.SearchID)               {}
+func (dormant) Receive(overlay.Peer, overlay.Message) {}
+func (dormant) Tick()                                 {}
+func (dormant) Changed(overlay.Change)                {}
+
+// change starts a strategy on every node, by giving its agent news, and lets its links form.
+func (r *sordRun) change(ctx context.Context, strategy overlay.Strategy, turn int) (err error) {
+	r.w.RunFor(time.Second)
+	r.current = strategy
+	for _, n := range r.w.Nodes() {
+		err = errors.Join(err, n.SetDynamic(map[int]codec.Attributes{0: {codec.KeyRunQueue: codec.Number(uint64(turn), codec.Plain)}}))
+	}
+	_, stopped := r.w.Run(ctx, time.Second, nil)
+	return errors.Join(err, stopped)
+}
+
+func sordRating(random *rand.Rand) codec.Value {
+	return query.GHz(sordRatings[random.IntN(len(sordRatings))])
+}
+
+func (r *sordRun) configs(nodes int) (configs []sim.NodeConfig) {
+	random := sim.Rand(r.seed, "hosts")
 	for i, rank := range random.Perm(nodes) {
 		class := sord.Bronze
 		if 10*rank < nodes {
@@ -113,18 +147,56 @@ func (e SORD) scenario(seed uint64) (s sim.Scenario, classes []sord.Class) {
 		} else if 10*rank < 3*nodes {
 			class = sord.Silver
 		}
-		h := codec.NewHost(latticeName(i), codec.Cores(1, codec.Attributes{codec.KeyClock: rating()}))
+		h := codec.NewHost(latticeName(i), codec.Cores(1, codec.Attributes{codec.KeyClock: sordRating(random)}))
 		h.Labels = codec.Labels{sord.ServiceLabel: string(class)}
-		s.Inventory.Hosts = append(s.Inventory.Hosts, h)
+		configs = append(configs, sim.NodeConfig{Host: &h, Strategy: r, KnowsDistances: true})
 	}
-	for i := range nodes {
+	return configs
+}
+
+type sordOutcome struct {
+	call    overlay.Call
+	granted bool
+}
+
+// play runs the jobs to their end, and returns a result for each class.
+func (r *sordRun) play(ctx context.Context, strategy string) (results []SORDResult, err error) {
+	nodes, random, began := r.w.Nodes(), sim.Rand(r.seed, "jobs"), r.w.Now()
+	outcomes, ended := make([]sordOutcome, len(nodes)/2), 0
+	clear(r.frames)
+	for i := range outcomes {
 		// A job takes so little that only admission limits a node.
-		class := sordClasses[i%len(sordClasses)]
-		request := query.MustParse(fmt.Sprintf("0.001 core(%s = %s and clock >= %v)", sord.ServiceLabel, class, rating()))
-		s.Jobs = append(s.Jobs, sim.Job{At: time.Duration(random.Int64N(int64(sordSpan))), From: random.IntN(nodes), Request: request, Duration: sordJob})
-		classes = append(classes, class)
+		text := fmt.Sprintf("0.001 core(%s = %s and clock >= %v)", sord.ServiceLabel, sordClasses[i%len(sordClasses)], sordRating(random))
+		n, o := nodes[random.IntN(len(nodes))], &outcomes[i]
+		r.w.After(time.Duration(random.Int64N(int64(sordSpan))), func() {
+			o.call = n.Ask(overlay.Ask{Mode: overlay.Reserve, Request: query.MustParse(text)}, func(got overlay.Result) {
+				if o.granted = got.Lease != nil; !o.granted {
+					ended++
+					return
+				}
+				r.w.After(sordJob, func() { n.Release(got.Lease, func(overlay.Result) { ended++ }) })
+			})
+		})
 	}
-	return s, classes
+	if _, err := r.w.Run(ctx, overlay.Never, func() bool { return ended == len(outcomes) }); err != nil {
+		return nil, err
+	}
+	for c, class := range sordClasses {
+		var queries, granted, messages, grantMessages int
+		for i := c; i < len(outcomes); i += len(sordClasses) {
+			frames := r.frames[outcomes[i].call]
+			if queries, messages = queries+1, messages+frames; outcomes[i].granted {
+				granted, grantMessages = granted+1, grantMessages+frames
+			}
+		}
+		_, violations := r.checker.Violations()
+		results = append(results, SORDResult{
+			Strategy: strategy, Nodes: len(nodes), Seed: r.seed, Class: class, Queries: queries, HitRate: shareOf(granted, queries),
+			MessagesPerQuery: shareOf(grantMessages, granted), MessagesPerRequest: shareOf(messages, queries),
+			UpkeepPerNodeSecond: fourPlaces(float64(r.frames[0]) / float64(len(nodes)) / (r.w.Now() - began).Seconds()), Violations: violations,
+		})
+	}
+	return results, nil
 }
 
 // A lattice is a square network with so many nodes a side, and 100µs from each to the next.

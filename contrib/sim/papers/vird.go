@@ -22,9 +22,9 @@ const (
 	virdPeriod = 100_000 // ticks: the paper's usual one
 
 	// Packets take a period for each hop, and the network is at most six across.
-	virdWarmUp   = 8
-	virdMeasured = 6
-	virdRequests = 2000
+	virdWarmUp   = 7
+	virdMeasured = 5
+	virdRequests = 1000
 )
 
 // VIRD is one run of section 4 of the VIRD paper: a single domain, whose resources each have
@@ -61,7 +61,7 @@ func VIRDRuns() (runs []VIRD) {
 	for _, update := range []int{virdPeriod / 100, virdPeriod / 10, 5 * virdPeriod, 10 * virdPeriod} {
 		runs = append(runs, VIRD{100, 10, update, virdPeriod})
 	}
-	for _, f := range frequencies {
+	for _, f := range []float64{0.1, 1, 4, 10} {
 		runs = append(runs, VIRD{100, f, virdPeriod / 10, virdPeriod / 10})
 	}
 	return runs
