@@ -129,7 +129,7 @@ func (m *Map) OnChart(now time.Duration, name, addr string, c *wire.Chart) {
 		return
 	}
 	m.heard(key)
-	if c.Founded {
+	if m.charted = true; c.Founded {
 		m.Found()
 	}
 	m.concluded(from, addr)

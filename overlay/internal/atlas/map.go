@@ -49,6 +49,7 @@ type Map struct {
 	parent   *uplink // nil at the root
 	meetings []*meeting
 	legacies []*Row
+	charted  bool // some other member has answered it
 	stranded bool // its way in led to a row of which nobody answers
 	met      notes
 	suspects notes

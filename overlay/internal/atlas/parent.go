@@ -41,9 +41,12 @@ func (m *Map) OnReport(now time.Duration, name, addr string, r *wire.Report) {
 	}
 	from := Contact{Key: key, Name: name, Addr: r.Addr}
 	if key == m.self.Key {
-		if r.Author != m.author {
-			m.cfg.Send(addr, chartFrame(m.newChart(key)))
+		// It is a twin's, or this member's own to a predecessor that had its address.
+		chart := m.newChart(key)
+		if r.Author == m.author {
+			chart.Absent = r.To
 		}
+		m.cfg.Send(addr, chartFrame(chart))
 		return
 	}
 	m.heard(key)
@@ -113,7 +116,7 @@ func (m *Map) accept(from Contact, own *Row, r *wire.Report) *child {
 			}
 			return nil
 		}
-	} else if own == nil || !r.Claims || !m.entitled(from, own, r) {
+	} else if own == nil || !r.Claims || !m.fitToLead(from) || !m.entitled(from, own, r) {
 		return nil
 	}
 	if own != nil && r.Claims && (s == nil || s.child == nil || s.child.author != r.Author || r.Epoch >= s.child.newest.theirs) {
@@ -132,6 +135,16 @@ func (m *Map) accept(from Contact, own *Row, r *wire.Report) *child {
 		}
 	}
 	return c
+}
+
+// fitToLead reports whether this member may take a child. A child takes its parent's word
+// for the parent's own prefix, so the parent must first have asked somebody what was there
+// before, and have absorbed it.
+func (m *Map) fitToLead(child Contact) bool {
+	if !m.charted {
+		m.arrange(child)
+	}
+	return m.charted && len(m.legacies) == 0
 }
 
 // entitled reports whether a member may take over the slot that its key is in.
@@ -220,7 +233,7 @@ func (m *Map) chartFor(to Key, c *child, r *wire.Report) *wire.Chart {
 	}
 	// While changes keep coming, the details of rows wait for the next push.
 	hurried := m.pushAt != Never && depth < m.cfg.KinDigits
-	if hurried && !r.GetLists() {
+	if hurried && !r.GetLists() || len(m.legacies) > 0 {
 		return chart
 	}
 	own := m.Own(depth + 1)
