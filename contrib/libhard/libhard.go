@@ -31,7 +31,7 @@ func text(s *C.hard_text) string {
 	if s == nil {
 		return ""
 	}
-	return C.GoStringN((*C.char)(s), C.int(C.strnlen((*C.char)(s), calls.MaxText+1)))
+	return C.GoStringN(s, C.int(C.strnlen(s, calls.MaxText+1)))
 }
 
 func answer(json **C.char, call func() (calls.Reply, error)) C.int {

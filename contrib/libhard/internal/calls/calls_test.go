@@ -83,6 +83,28 @@ func TestOptionsReachTheNode(t *testing.T) {
 	})
 }
 
+func TestShrinkGivesBackEveryShareOfAnID(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var l Library
+		node, _, err := l.Open(`{"host": "c2", ` + hostList(t) + "}")
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer l.Close(node)
+		held, reply, err := l.Reserve(node, "1 core + 2 x [0.5 core]", "")
+		if err != nil {
+			t.Fatal(err)
+		}
+		shared := reply().(report.Answer).Resources[1].ID
+		if _, err := l.Shrink(held, 2, func(int) string { return shared }); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := l.Find(node, "1 core", ""); err != nil || len(reply().(report.Answer).Resources) != 1 {
+			t.Errorf("the lease is %+v, and a rival got %v", reply(), err)
+		}
+	})
+}
+
 func TestAPanicBecomesAnError(t *testing.T) {
 	code, text := Answer(true, func() (Reply, error) { panic("oops") })
 	if code != report.Failed || !json.Valid([]byte(text)) || !strings.Contains(text, "oops") {

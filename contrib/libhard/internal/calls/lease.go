@@ -71,20 +71,22 @@ func (l *Library) Shrink(h Handle, count uint64, id func(i int) string) (Reply, 
 	if err != nil {
 		return nil, err
 	}
-	if has := len(held.Resources()); count == 0 || count > uint64(has) {
-		return nil, invalidf("%d ids were given, and the lease has %d resources", count, has)
+	all := held.Resources()
+	if count == 0 || count > uint64(len(all)) {
+		return nil, invalidf("%d ids were given, and the lease has %d resources", count, len(all))
+	}
+	shares := map[string][]hard.Resource{} // several items may each have a part of one unit
+	for _, r := range all {
+		shares[r.ID] = append(shares[r.ID], r)
 	}
 	var resources []hard.Resource
 	for i := range int(count) {
-		given, before := id(i), len(resources)
-		for _, r := range held.Resources() {
-			if r.ID == given {
-				resources = append(resources, r)
-			}
+		name := id(i)
+		parts, ok := shares[name]
+		if !ok {
+			return nil, invalidf("lease %v has no resource %.200q", held.ID(), name)
 		}
-		if len(resources) == before {
-			return nil, invalidf("lease %v has no resource %q", held.ID(), given)
-		}
+		resources, shares[name] = append(resources, parts...), nil
 	}
 	return held.reply, held.Shrink(context.Background(), resources...)
 }
