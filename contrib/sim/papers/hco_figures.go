@@ -27,13 +27,13 @@ func HCOSections(results []HCOResult) []report.Section {
 	}
 	const types, rate = "resource types in a request", "joins and departures a second"
 	return []report.Section{
-		{Title: "Locality", Text: "The paper's Figure 5. HCO and HCO/o find the same owners, so their lines overlap.", Charts: locality},
+		{Title: "Locality", Text: "The paper's Figure 5. A requester that owns the type finds it at no distance.", Charts: locality},
 		{Title: "Cost", Text: "Figures 6 and 7, for 1,000 requests, and Section 5.5. A message counts once, however much it carries.", Charts: []*report.Chart{
 			chart(hcoPhysical, "Physical cost of discovery", types, "physical hops"),
 			chart(hcoLogical, "Logical cost of discovery", types, "messages"),
 			chart(hcoByCluster, "Cost of one report from every node", "nodes in the cluster", "messages"),
 		}},
-		{Title: "Churn", Text: "Figures 13 and 14 and Table 3, for 1,000 requests, without stabilisation.", Charts: []*report.Chart{
+		{Title: "Churn", Text: "Figures 13 and 14 and Table 3, for 1,000 requests, without stabilisation. A request that is lost with a token is sent again, and is not among the failures.", Charts: []*report.Chart{
 			chart(hcoChurnLogical, "Logical cost of discovery", rate, "messages"),
 			chart(hcoChurnLost, "Routing failures", rate, "lookups without an answer"),
 			chart(hcoChurnMet, "Success, after trying again", rate, "share of requests met"),
