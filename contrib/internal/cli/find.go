@@ -66,7 +66,7 @@ A request is counts of a kind, with conditions and rules:
 			return a.findInCluster(cmd.Context(), &f, r)
 		},
 	}
-	f.clientFlags.add(cmd)
+	f.add(cmd)
 	f.inventory.add(cmd)
 	f.trace.add(cmd)
 	addStrategyFlag(cmd, &f.strategy, "how the nodes of --system search")

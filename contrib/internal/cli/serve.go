@@ -65,7 +65,7 @@ Its leases are kept in its folder, and outlive a restart or a crash.`,
 			return a.serve(ctx, &f)
 		},
 	}
-	f.networkFlags.add(cmd, "join through `ADDR`: HOST[:PORT], n[01-03], dns://NAME, srv://NAME or slurm")
+	f.add(cmd, "join through `ADDR`: HOST[:PORT], n[01-03], dns://NAME, srv://NAME or slurm")
 	f.inventory.add(cmd)
 	f.ranker.add(cmd)
 	flags := cmd.Flags()
