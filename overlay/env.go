@@ -122,9 +122,14 @@ func (m *Machine) onStrategy(l letter, s *wire.Strategy) {
 	m.agent.Receive(l.sender(), msg)
 }
 
-// Count returns how many portions this node could offer now, up to most. It holds
-// nothing.
-func (e *Env) Count(sq SubQuery, most int64) int64 { return e.m.count(sq, most) }
+// Count returns how many portions this node could offer now, up to most, without taking
+// any other request's hold. It holds nothing.
+func (e *Env) Count(sq SubQuery, most int64) int64 {
+	if e.m.own == nil || !sq.MayMatch(e.m.summary) {
+		return 0
+	}
+	return e.m.count(sq, most, e.m.ledger.View(askerOf(sq.msg)).Clear)
+}
 
 // Offer returns this node's answer to a sub-query. If the request is to reserve, it
 // also holds up to so many portions, for a few seconds. It returns false if nothing
@@ -168,7 +173,7 @@ func (e *Env) Finish(id SearchID, ending Ending, silent ...string) {
 
 // Sweep takes over a search at its origin, and does it the sure way: it asks every
 // owner that the rosters' summaries do not rule out, most promising first, without
-// holding. It delivers their offers, shows each to seen, which may be nil, and
+// holding, and in a first round only until it has found what is wanted. It delivers their offers, shows each to seen, which may be nil, and
 // finishes the search.
 func (e *Env) Sweep(id SearchID, seen func(Offer)) {
 	if s := e.m.searchOf(id); s != nil && s.running && s.walk == nil {

@@ -50,12 +50,9 @@ func (m *Machine) stockFor(a ledger.Asker, part int, amounts []codec.Amount) que
 	return m.own.stock(amounts, nil)
 }
 
-func (m *Machine) count(sq SubQuery, most int64) int64 {
-	if m.own == nil || most <= 0 || !sq.MayMatch(m.summary) {
-		return 0
-	}
-	a := askerOf(sq.msg)
-	st := m.stockFor(a, int(sq.msg.Part), m.ledger.View(a).Free)
+// count returns how many portions of a sub-query there are in some amounts, up to most.
+func (m *Machine) count(sq SubQuery, most int64, amounts []codec.Amount) int64 {
+	st := m.stockFor(askerOf(sq.msg), int(sq.msg.Part), amounts)
 	_, got := sq.Take(&st, most)
 	return got
 }
@@ -87,7 +84,7 @@ func (m *Machine) offerPart(sq SubQuery, portions int64) *wire.Offer {
 	}
 	a := askerOf(sq.msg)
 	_, most := sq.Want()
-	have := m.count(sq, min(most, Everything))
+	have := m.count(sq, min(most, Everything), m.ledger.View(a).Free)
 	portions = max(0, min(portions, have))
 	var surplus int64
 	if have == most {

@@ -140,7 +140,7 @@ func (e *Env) Parent() (parent Peer, own, above Prefix, ok bool) {
 }
 
 // ShareSupply has this node tell its parent how much is free below it, on the
-// reports that it sends anyway, and at once when a shape runs out or comes back.
+// reports that it sends anyway, and sooner when that changes by a third.
 func (e *Env) ShareSupply() {
 	e.m.sharesSupply = true
 	for _, p := range e.m.places {

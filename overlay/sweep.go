@@ -151,6 +151,7 @@ func (m *Machine) sweep(s *search, seen func(Offer)) {
 	if s.sub.Wanted() == Everything {
 		window = maxWindow
 	}
+	var found int64
 	s.walk = m.startWalk(&walk{
 		in: sub.in, window: window,
 		probe: func() *wire.Probe { return &wire.Probe{SubQuery: sub.msg} },
@@ -159,6 +160,9 @@ func (m *Machine) sweep(s *search, seen func(Offer)) {
 				m.takeOffer(o, s)
 				if seen != nil {
 					m.soon(func() { seen(Offer{o}) })
+				}
+				if found += o.Portions + o.Spare; s.sub.Round() == 0 && found >= s.sub.Wanted() {
+					m.endSearch(s, Enough, nil)
 				}
 			}
 		},

@@ -62,7 +62,7 @@ func (a *agent) split(sq overlay.SubQuery, seek *wire.Seek, have int64, choices 
 	left := seek.Want - have
 	slices.SortStableFunc(choices, func(x, y choice) int { return cmp.Compare(y.likely(), x.likely()) })
 	for _, c := range choices {
-		if share := min(left, c.all); share > 0 {
+		if share := min(left, max(c.all-c.spent, 0)); share > 0 {
 			left -= share
 			a.descend(sq, part(share), c, origin)
 		}

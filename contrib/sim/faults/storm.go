@@ -3,6 +3,7 @@ package faults
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/gohard/go-hard/contrib/sim"
@@ -154,10 +155,11 @@ func (r *run) move(m *member) bool {
 	return true
 }
 
-// loseStore keeps to the two things that the promises assume of a lost store: that
-// some member remembers the node, and that its wall clock has not gone back.
+// loseStore keeps to what the promises assume of a lost store: that the members remember
+// the node, none of them having just lost its own, and that its wall clock has not gone back.
 func (r *run) loseStore(m *member) bool {
-	if m.client || !m.remembered || r.witness(m) == nil {
+	relearning := func(o *member) bool { return o != m && o.lostStore > 0 && (o.amnesiac || !o.Joined()) }
+	if m.client || !m.remembered || r.witness(m) == nil || slices.ContainsFunc(r.members, relearning) {
 		return false
 	}
 	m.lostStore, m.drainedAt = r.world.Now(), 0

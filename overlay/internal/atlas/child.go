@@ -102,12 +102,15 @@ func (m *Map) hashes(depth int) []uint64 {
 	return list
 }
 
-// digest sums the hashes of the rows at and above a depth, but for one slot.
+// digest sums the hashes of the rows at and above a depth, but for one slot of theirs.
 func (m *Map) digest(depth int, except *slot) (sum uint64) {
-	for d, s := range m.slots {
-		if d <= depth && s != except {
-			sum += s.row.hash
+	for _, l := range m.levels {
+		if l.depth <= depth {
+			sum += l.digest
 		}
+	}
+	if except != nil && except.row != nil {
+		sum -= except.row.hash
 	}
 	return sum
 }
@@ -205,10 +208,10 @@ func (p *uplink) give(r *Row) {
 
 // answered takes the parent's verdict on this member's reports.
 func (m *Map) answered(p *uplink, c *wire.Chart, mirror *Row) {
-	if p.unanswered == 1 {
+	if p.unanswered == 1 && !c.Unasked {
 		m.cfg.Observe(p.Addr, m.now-p.since)
 	}
-	if p.unanswered > 0 {
+	if p.unanswered > 0 && !c.Unasked {
 		p.unanswered, p.next = 0, p.sentAt+m.cfg.Beat
 	}
 	p.charted, p.accepted, p.holds = true, c.Child == m.author, c.OwnHash

@@ -67,10 +67,11 @@ type Map struct {
 }
 
 type level struct {
-	depth int
-	slots [fanOut]slot
-	own   *Row // the row for this node's prefix of this length
-	stale bool // own must be written afresh
+	depth  int
+	digest uint64 // the sum of its rows' hashes
+	slots  [fanOut]slot
+	own    *Row // the row for this node's prefix of this length
+	stale  bool // own must be written afresh
 }
 
 type slot struct {
@@ -267,6 +268,10 @@ func (m *Map) put(r *Row) *slot {
 		s = &m.levels[i].slots[r.Key.Digit(depth)]
 	}
 	if s.row == nil || s.row.hash != r.hash {
+		i, _ := m.find(depth)
+		if m.levels[i].digest += r.hash; s.row != nil {
+			m.levels[i].digest -= s.row.hash
+		}
 		s.row, s.unsaved = r, true
 		if m.leads(depth) {
 			m.epoch++

@@ -144,7 +144,7 @@ func (m *Map) fitToLead(child Contact) bool {
 	if !m.charted {
 		m.arrange(child)
 	}
-	return m.charted && len(m.legacies) == 0
+	return m.charted && m.Steady()
 }
 
 // entitled reports whether a member may take over the slot that its key is in.
@@ -181,7 +181,7 @@ func (m *Map) acknowledge() {
 	if m.parent == nil && m.Steady() && !slices.ContainsFunc(m.meetings, func(mt *meeting) bool { return !mt.blind }) {
 		m.acked = m.epoch
 	}
-	for _, s := range m.slots {
+	for s := range m.led {
 		if c := s.child; c != nil && c.settle(m.acked) {
 			m.cfg.Send(c.Addr, chartFrame(m.chartFor(c.Key, c, nil)))
 		}
@@ -203,7 +203,7 @@ func (m *Map) schedulePush() {
 // push sends each child the rows that have changed.
 func (m *Map) push() {
 	m.pushAt, m.pushedAt = Never, m.now
-	for _, s := range m.slots {
+	for s := range m.led {
 		if c := s.child; c != nil {
 			if chart := m.chartFor(c.Key, c, nil); len(chart.Rows) > 0 {
 				m.cfg.Send(c.Addr, chartFrame(chart))
@@ -223,7 +223,7 @@ func chartFrame(c *wire.Chart) *wire.Frame { return &wire.Frame{Body: &wire.Fram
 func (m *Map) chartFor(to Key, c *child, r *wire.Report) *wire.Chart {
 	depth, theirs := m.slotOf(to)
 	chart := m.newChart(to)
-	if c == nil {
+	if chart.Unasked = r == nil; c == nil {
 		m.chartHints(chart, depth, theirs, r)
 		return chart
 	}

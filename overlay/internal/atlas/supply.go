@@ -103,7 +103,7 @@ func (m *Map) supplyToReport() []int64 {
 }
 
 // reportSupply tells the parent of a change that should not wait for the next
-// beat: a shape has run out, or is back.
+// beat: a shape has lost a third of what was free, or gained a half.
 func (m *Map) reportSupply() {
 	m.supply.dueAt = Never
 	p := m.parent
@@ -115,4 +115,7 @@ func (m *Map) reportSupply() {
 	m.cfg.Send(p.Addr, &wire.Frame{Body: &wire.Frame_Report{Report: r}})
 }
 
-func alike(a, b codec.Supply) bool { return (a.Free == 0) == (b.Free == 0) }
+func alike(a, b codec.Supply) bool {
+	near := func(x, y codec.Amount) bool { return 3*min(x, y) >= 2*max(x, y) }
+	return near(a.Free, b.Free) && near(a.Block, b.Block)
+}

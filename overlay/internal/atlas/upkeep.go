@@ -94,6 +94,17 @@ func (m *Map) slots(yield func(int, *slot) bool) {
 	}
 }
 
+// led yields the slots that have a row, at the levels that this member leads.
+func (m *Map) led(yield func(*slot) bool) {
+	for _, l := range m.levels {
+		for d := 0; d < fanOut && m.leads(l.depth); d++ {
+			if s := &l.slots[d]; s.row != nil && !yield(s) {
+				return
+			}
+		}
+	}
+}
+
 // beat does the slow chores: lapses, overdue children, and one probe of the silent.
 func (m *Map) beat() {
 	m.beatAt = m.now + m.cfg.Beat
@@ -103,11 +114,11 @@ func (m *Map) beat() {
 	met, forgiven := m.met.lapse(m.now), m.suspects.lapse(m.now)
 	m.changed = m.changed || met || forgiven
 	var silent []*Row
-	for depth, s := range m.slots {
+	for s := range m.led {
 		if c := s.child; c != nil && m.now-c.heard > m.cfg.Beat+patience {
 			m.suspect(c.Key)
 		}
-		if m.leads(depth) && !s.row.Live() && len(s.row.Contacts) > 0 {
+		if s.child == nil && !s.row.Live() && len(s.row.Contacts) > 0 {
 			silent = append(silent, s.row)
 		}
 	}

@@ -516,7 +516,8 @@ type Chart struct {
 	OwnHash       uint64                 `protobuf:"fixed64,10,opt,name=own_hash,json=ownHash,proto3" json:"own_hash,omitempty"` // of the child's row as the sender has it
 	Acked         uint64                 `protobuf:"varint,11,opt,name=acked,proto3" json:"acked,omitempty"`
 	Founded       bool                   `protobuf:"varint,12,opt,name=founded,proto3" json:"founded,omitempty"`
-	Absent        []byte                 `protobuf:"bytes,13,opt,name=absent,proto3" json:"absent,omitempty"` // the key that was asked for is not here
+	Absent        []byte                 `protobuf:"bytes,13,opt,name=absent,proto3" json:"absent,omitempty"`    // the key that was asked for is not here
+	Unasked       bool                   `protobuf:"varint,14,opt,name=unasked,proto3" json:"unasked,omitempty"` // it answers no report
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -640,6 +641,13 @@ func (x *Chart) GetAbsent() []byte {
 		return x.Absent
 	}
 	return nil
+}
+
+func (x *Chart) GetUnasked() bool {
+	if x != nil {
+		return x.Unasked
+	}
+	return false
 }
 
 // Gone says that a member has left for good.
@@ -1188,7 +1196,7 @@ const file_atlas_proto_rawDesc = "" +
 	"\x06supply\x18\x10 \x03(\x03R\x06supply\x12\x14\n" +
 	"\x05quiet\x18\x11 \x01(\bR\x05quiet\x12\x16\n" +
 	"\x06accord\x18\x12 \x01(\aR\x06accord\x12\x18\n" +
-	"\apassing\x18\x13 \x01(\bR\apassing\"\xb3\x02\n" +
+	"\apassing\x18\x13 \x01(\bR\apassing\"\xcd\x02\n" +
 	"\x05Chart\x12!\n" +
 	"\x04tree\x18\x01 \x01(\x0e2\r.hard.v1.TreeR\x04tree\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x0e\n" +
@@ -1203,7 +1211,8 @@ const file_atlas_proto_rawDesc = "" +
 	" \x01(\x06R\aownHash\x12\x14\n" +
 	"\x05acked\x18\v \x01(\x04R\x05acked\x12\x18\n" +
 	"\afounded\x18\f \x01(\bR\afounded\x12\x16\n" +
-	"\x06absent\x18\r \x01(\fR\x06absent\"U\n" +
+	"\x06absent\x18\r \x01(\fR\x06absent\x12\x18\n" +
+	"\aunasked\x18\x0e \x01(\bR\aunasked\"U\n" +
 	"\x04Gone\x12!\n" +
 	"\x04tree\x18\x01 \x01(\x0e2\r.hard.v1.TreeR\x04tree\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x18\n" +
