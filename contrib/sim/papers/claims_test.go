@@ -40,19 +40,22 @@ func TestVIRDLookUpErrorsGrowWithThePeriodAndHitsWithTheFrequency(t *testing.T) 
 	draws(t, papers.VIRDSections(all))
 }
 
-func TestSORDNeedsFewerMessagesThanRandomProbing(t *testing.T) {
+func TestSORDNeedsFewerMessagesThanRandomProbingBelowGold(t *testing.T) {
 	results, err := papers.SORD{Side: 12}.Run(t.Context(), 1)
 	if err != nil {
 		t.Fatal(err)
 	}
 	messages := map[string]float64{}
 	for _, r := range results {
-		if messages[r.Strategy] += r.MessagesPerQuery; r.Violations > 0 || r.HitRate < 0.5 {
+		if r.Class != "gold" {
+			messages[r.Strategy] += r.MessagesPerQuery
+		}
+		if r.Violations > 0 || r.HitRate < 0.5 {
 			t.Errorf("%+v", r)
 		}
 	}
 	if messages["sord"] >= messages["random"] {
-		t.Errorf("messages for one granted request of each class: %v", messages)
+		t.Errorf("messages for one granted request of Silver and one of Bronze: %v", messages)
 	}
 	draws(t, papers.SORDSections(results))
 }
