@@ -62,7 +62,7 @@ func (m *Machine) evaluateFully(r *request) {
 		m.proceed(r, fit)
 	case fit.Outcome != query.Fits && r.lacksForSure() && m.fitsIdle(r).Outcome == query.Fits:
 		m.refuse(r, fit)
-	case m.widen(r):
+	case m.topUp(r) || m.widen(r):
 	case m.measurePairs(r, fit.Unmeasured):
 	case fit.Outcome == query.Fits:
 		m.proceed(r, fit)

@@ -215,12 +215,27 @@ func (m *Machine) considerFounding() {
 	case m.ownSeed && len(m.seeds)+len(m.welcomed) == 0:
 		m.found()
 	case !m.foundTimer.running():
-		m.after(&m.foundTimer, m.jitter(foundingDelay), func() {
-			if !m.names[0].Founded() {
-				m.found()
-			}
-		})
+		m.foundInTurn(0)
 	}
+}
+
+// foundInTurn lets each node with a lesser address go first, so that only one starts the cluster.
+func (m *Machine) foundInTurn(waited int) {
+	m.after(&m.foundTimer, foundingDelay, func() {
+		ahead := 0
+		for _, addr := range m.welcomed {
+			if addr < m.cfg.Addr {
+				ahead++
+			}
+		}
+		switch {
+		case m.names[0].Founded():
+		case waited < ahead:
+			m.foundInTurn(waited + 1)
+		default:
+			m.found()
+		}
+	})
 }
 
 func (m *Machine) found() {

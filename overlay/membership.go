@@ -263,7 +263,7 @@ func (m *Machine) placed() {
 	m.standing = joined
 	m.stop(&m.foundTimer)
 	m.saveRows()
-	m.notice(Joined, slog.LevelInfo, fmt.Sprintf("joined %d other nodes as a %v", m.place().Size()-1, m.role()), nil)
+	m.notice(Joined, slog.LevelInfo, fmt.Sprintf("joined as a %v of a cluster of %d", m.role(), m.place().Size()), nil)
 	m.changed(OverlayChanged)
 	m.after(&m.stitchTimer, m.jitter(stitchEvery), m.stitch)
 	m.soon(m.resumeRequests)

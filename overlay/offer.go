@@ -84,7 +84,7 @@ func (m *Machine) offerPart(sq SubQuery, portions int64) *wire.Offer {
 	}
 	a := askerOf(sq.msg)
 	_, most := sq.Want()
-	have := m.count(sq, min(most, Everything), m.ledger.View(a).Free)
+	have := m.count(sq, min(most, Everything), m.ledger.View(a).Clear)
 	portions = max(0, min(portions, have))
 	var surplus int64
 	if have == most {

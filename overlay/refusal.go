@@ -162,7 +162,11 @@ func (m *Machine) refuse(r *request, fit query.Fit) {
 		reply.Status, reply.BlockedBy = wire.Status_STATUS_BUSY, r.blockers()
 		reply.Why = joinWords(miss.Why, inWords("in the way: ", reply.BlockedBy, func(b *wire.Blocker) string { return blockerOf(b).String() }))
 	default:
-		miss = r.query.Explain(r.idleStocks(), m.world(r), query.Options{Measured: r.measured})
+		world := m.world(r)
+		if partial && slices.ContainsFunc(r.searches, func(s *search) bool { return s.sub.MayMatch(world) }) {
+			world = nil // what the summaries promise may be on hosts that did not answer
+		}
+		miss = r.query.Explain(r.idleStocks(), world, query.Options{Measured: r.measured})
 		reply.Status, reply.Why = wire.Status_STATUS_UNSATISFIABLE, miss.Why
 		if partial {
 			reply.Status, reply.Why = wire.Status_STATUS_INCOMPLETE, joinWords(r.whyPartial(), "of the hosts that answered, "+miss.Why)

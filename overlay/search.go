@@ -18,6 +18,8 @@ const (
 	// widening is how many times as much a second round looks for. A third looks
 	// for everything.
 	widening = 4
+	// maxTopUps is how often it looks only for what is missing, before it widens.
+	maxTopUps = 4
 )
 
 // An inquiry is one pass of searching for a request.
@@ -25,6 +27,8 @@ type inquiry struct {
 	searches []*search // by part
 	serial   uint32
 	owners   []*owner
+	totals   []int64 // by part: the portions that the owners could give between them
+	topUps   int
 	byName   map[string]*owner
 	silent   []string
 	timedOut bool
@@ -45,7 +49,8 @@ type search struct {
 	walk    *walk
 	running bool
 	ending  Ending
-	cut     bool // it was cancelled
+	had     int64 // portions that had been found before it, which it is to add to
+	cut     bool  // it was cancelled
 }
 
 // An owner is a node that has made an offer.
@@ -62,7 +67,7 @@ func (m *Machine) inquire(r *request) {
 	m.shift(r, searching)
 	m.stopSearches(r, Partial)
 	parts := r.query.SubQueries()
-	r.inquiry = inquiry{searches: make([]*search, len(parts)), serial: r.serial, byName: map[string]*owner{}}
+	r.inquiry = inquiry{searches: make([]*search, len(parts)), totals: make([]int64, len(parts)), serial: r.serial, byName: map[string]*owner{}}
 	if !r.deadline.running() {
 		m.after(&r.deadline, time.Duration(r.Timeout), func() { m.timeOut(r) })
 	}
@@ -137,6 +142,25 @@ func (m *Machine) launch(s *search) {
 		s.sub.in = s.span.inner
 	}
 	m.agent.Search(s.sub)
+}
+
+// topUp searches again for just what rivals have taken of what was found, and reports
+// whether they have.
+func (m *Machine) topUp(r *request) (short bool) {
+	if r.topUps >= maxTopUps || r.timedOut || r.choosy() {
+		return false
+	}
+	for part, old := range r.searches {
+		if least, _ := old.sub.Want(); old.ending == Enough && r.found(part) < least {
+			s := m.newSearch(r, part, 0)
+			s.had, s.sub.msg.Settles = r.found(part), false
+			s.sub.msg.Want -= s.had
+			r.searches[part], short = s, true
+			m.launch(s)
+		}
+	}
+	r.topUps++
+	return short
 }
 
 // widen starts another round for each part whose search stopped early, and reports
@@ -243,24 +267,34 @@ func (m *Machine) keepOffer(r *request, o *wire.Offer, s *search) {
 		known.stock.Distance, _ = m.distance(peer.Addr)
 	}
 	if s != nil {
-		known.portions[s.sub.msg.Part] = o.Portions + o.Spare
+		r.credit(known, int(s.sub.msg.Part), o.Portions+o.Spare)
+	} else if o.Refused { // it has less than it had
+		for part, sub := range r.query.SubQueries() {
+			_, got := sub.Take(&known.stock, known.portions[part])
+			r.credit(known, part, got)
+		}
 	}
+}
+
+func (r *request) credit(o *owner, part int, portions int64) {
+	r.totals[part] += portions - o.portions[part]
+	o.portions[part] = portions
 }
 
 // dropOwner forgets a node that has stopped answering.
 func (r *request) dropOwner(name string) {
 	r.noteSilent(name)
+	if o := r.byName[name]; o != nil {
+		for part := range o.portions {
+			r.credit(o, part, 0)
+		}
+	}
 	delete(r.byName, name)
 	r.owners = slices.DeleteFunc(r.owners, func(o *owner) bool { return o.Name == name })
 }
 
 // found returns how many portions of a part the owners could give between them.
-func (r *request) found(part int) (portions int64) {
-	for _, o := range r.owners {
-		portions += o.portions[part]
-	}
-	return portions
-}
+func (r *request) found(part int) int64 { return r.totals[part] }
 
 func (r *request) stocks() []query.Stock {
 	stocks := make([]query.Stock, len(r.owners))

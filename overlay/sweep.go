@@ -32,6 +32,8 @@ type walk struct {
 
 	frontier []*wire.Branch // the most promising last
 	errands  map[*errand]struct{}
+	thrifty  bool // it may well end early, so it tries what has promise before the rest
+	hopeful  int  // probes that are out to branches with promise
 	window   int
 	dead     map[string]bool
 	silent   []string
@@ -83,6 +85,9 @@ func (w *walk) advance() {
 	for !w.stopped && len(w.frontier) > 0 && len(w.errands) < w.window {
 		last := len(w.frontier) - 1
 		b := w.frontier[last]
+		if w.thrifty && w.hopeful > 0 && b.Promise == 0 {
+			break
+		}
 		w.frontier = w.frontier[:last]
 		w.visit(b)
 	}
@@ -106,7 +111,10 @@ func (w *walk) visit(b *wire.Branch) {
 		p.Insist = at > 0 || e.attempts > 2 // the true head may be the one that is silent
 		return &wire.Frame{Body: &wire.Frame_Probe{Probe: p}}
 	}
+	hope := int(min(b.Promise, 1))
+	w.hopeful += hope
 	e.answered = func(l letter) bool {
+		w.hopeful -= hope
 		delete(w.errands, e)
 		w.take(l.GetFindings())
 		return true
@@ -114,7 +122,7 @@ func (w *walk) visit(b *wire.Branch) {
 	e.failed = func() {
 		delete(w.errands, e)
 		w.dead[e.to.Name] = true
-		w.window = maxWindow // the silent cost time, so wait for them all at once
+		w.thrifty, w.window = false, maxWindow // the silent cost time, so wait for them all at once
 		w.visit(b)
 		w.advance()
 	}
@@ -144,16 +152,18 @@ func (w *walk) writeOff(b *wire.Branch) {
 	w.silent = append(w.silent, names...)
 }
 
-// sweep does a search by a walk.
+// sweep does a search by a walk. It holds nothing: when resources are scarce, sweeps that
+// hold keep from each other what none of them can use yet.
 func (m *Machine) sweep(s *search, seen func(Offer)) {
 	sub := m.env.Hop(s.sub, Hop{Tier: codec.TierSuper, Event: "Sweep", Why: "every owner that the summaries allow"})
 	window := firstWindow
 	if s.sub.Wanted() == Everything {
 		window = maxWindow
 	}
-	var found int64
+	first, part := s.sub.Round() == 0, int(s.sub.msg.Part)
+	goal := s.sub.Wanted() + s.had
 	s.walk = m.startWalk(&walk{
-		in: sub.in, window: window,
+		in: sub.in, window: window, thrifty: window == firstWindow,
 		probe: func() *wire.Probe { return &wire.Probe{SubQuery: sub.msg} },
 		answer: func(f *wire.Findings) {
 			if o := f.GetOffer(); o != nil {
@@ -161,7 +171,7 @@ func (m *Machine) sweep(s *search, seen func(Offer)) {
 				if seen != nil {
 					m.soon(func() { seen(Offer{o}) })
 				}
-				if found += o.Portions + o.Spare; s.sub.Round() == 0 && found >= s.sub.Wanted() {
+				if first && s.request.found(part) >= goal {
 					m.endSearch(s, Enough, nil)
 				}
 			}

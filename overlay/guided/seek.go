@@ -45,8 +45,13 @@ func (a *agent) place(sq overlay.SubQuery, seek *wire.Seek, within overlay.Prefi
 		a.descend(sq, seek, best, origin)
 		return
 	}
-	// One owner costs less than several, so look further up before splitting.
-	if seek.Whole && a.ascend(sq, seek, avoid, within) {
+	// One owner costs less than several, so a node that was thought to have it all looks
+	// further up. One that can make it up from several does, since what it heads is then avoided.
+	below := have
+	for _, c := range choices {
+		below += max(c.all-c.spent, 0)
+	}
+	if seek.Whole && below < seek.Want && seek.Hops <= 1 && a.ascend(sq, seek, avoid, within) {
 		return
 	}
 	a.split(sq, seek, have, choices, avoid, within, origin)
