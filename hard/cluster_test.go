@@ -128,14 +128,14 @@ func (c *cluster) find(n *hard.Node, request string, options ...hard.Option) *ha
 }
 
 // refused checks that a reservation is refused for a reason.
-func (c *cluster) refused(n *hard.Node, request string, reason error, options ...hard.Option) *hard.Refusal {
+func (c *cluster) refused(n *hard.Node, request string, reason error, options ...hard.Option) hard.Refusal {
 	c.Helper()
 	_, err := n.Reserve(c.Context(), query.MustParse(request), options...)
 	var refusal *hard.Refusal
 	if !errors.Is(err, reason) || !errors.As(err, &refusal) {
 		c.Fatalf("%s: got %v, want %v", request, err, reason)
 	}
-	return refusal
+	return *refusal
 }
 
 // An attempt is a reservation on a goroutine of its own.

@@ -36,7 +36,7 @@ func forbidden(file, imported string) string {
 	isTest := strings.HasSuffix(file, "_test.go")
 	switch {
 	case !core || ours && target == folder:
-	case ours && !slices.Contains(allowed, target) && !(isTest && folder == "hard"):
+	case ours && !slices.Contains(allowed, target) && (!isTest || folder != "hard"):
 		return folder + " may import only " + strings.Join(append(allowed, folder), ", ")
 	case isTest:
 	case ours && target == "adapters" && below != "":

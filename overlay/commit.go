@@ -90,7 +90,7 @@ func (m *Machine) proceed(r *request, fit query.Fit) {
 		m.end(r, p.reply())
 		return
 	}
-	if r.vigil.passes == 0 {
+	if r.passes == 0 {
 		m.declineBut(r, p.has)
 	}
 	unheld := slices.ContainsFunc(p.shares, func(s *planShare) bool { return s.unheld })

@@ -243,7 +243,7 @@ func (m *Machine) outwaitRivals(r *request) bool {
 	if len(contested) == 0 || r.refreshes == len(rivalPauses) || r.timedOut || r.Mode == wire.Mode_MODE_FIND {
 		return false
 	}
-	if r.vigil.passes == 0 {
+	if r.passes == 0 {
 		m.declineAll(r)
 	}
 	m.after(&r.timer, m.jitter(rivalPauses[r.refreshes]), func() {

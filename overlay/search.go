@@ -118,7 +118,7 @@ func (m *Machine) newSearch(r *request, part int, round uint32) *search {
 	msg := &wire.SubQuery{
 		Query: r.Id, Search: r.serial, Part: uint32(part), Request: r.Request, Origin: m.self().wire(),
 		Terms: r.Terms, Want: most, Round: round, Piece: r.piece,
-		Settles: r.settles() && round == 0 && len(r.searches) == 1 && r.attempts == 0 && r.vigil.passes == 0,
+		Settles: r.settles() && round == 0 && len(r.searches) == 1 && r.attempts == 0 && r.passes == 0,
 	}
 	switch {
 	case r.choosy() && r.Compare == 0 || round > 1 || most > Everything/maxOwners:

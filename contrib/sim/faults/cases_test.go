@@ -38,7 +38,7 @@ func newStage(t *testing.T, seed uint64, hosts ...codec.Host) *stage {
 	}
 	checker := sim.NewChecker(s.World)
 	t.Cleanup(func() {
-		if s.World.Close(); checker.Err() != nil {
+		if s.Close(); checker.Err() != nil {
 			t.Error(checker.Err())
 		}
 	})

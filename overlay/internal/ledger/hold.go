@@ -99,9 +99,9 @@ func (l *Ledger) HoldPart(a Asker, part int, portions []Portion) {
 // Hold replaces all that a request holds, and reports whether it could. A
 // waiter's claims need not be free.
 func (l *Ledger) Hold(a Asker, msg *wire.Hold) bool {
-	portions, ok := l.locate(msg.Claims), true
-	term := WaitTerm
+	portions, term := l.locate(msg.Claims), WaitTerm
 	if msg.As != wire.Obstacle_OBSTACLE_WAITER {
+		var ok bool
 		if portions, ok = l.assign(a, msg.Claims, msg.Exact); !ok {
 			return false
 		}
