@@ -37,6 +37,7 @@ func (a *app) budgetMemory(flag string, need float64) (int, error) {
 // harder as the budget nears, in place of the run being killed.
 func (a *app) tuneCollector(budget int64, need float64) {
 	const small, leisurely = 2 << 30, 250
+	a.atExit = append(a.atExit, preferHugePages())
 	limit := debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), budget))
 	a.atExit = append(a.atExit, func() { debug.SetMemoryLimit(limit) })
 	if need < small && os.Getenv("GOGC") == "" {
