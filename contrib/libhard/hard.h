@@ -87,7 +87,8 @@ int hard_adopt(hard_node node, const char *secret, hard_lease *lease, char **jso
  * replaces the old. */
 int hard_grow(hard_lease lease, const char *request, const char *options, char **json);
 
-/* Gives back the resources with some ids, such as "n01/gpu/3", but not the last of them. */
+/* Gives back the resources with some ids, such as "n01/gpu/3", but not the last of them.
+ * The lease may then have a new handle. */
 int hard_shrink(hard_lease lease, const char *const *ids, size_t count, char **json);
 
 /* Describes a lease as it is now. Once it has ended, returns HARD_ERROR and says why. */
