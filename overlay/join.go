@@ -173,6 +173,7 @@ func (m *Machine) onWelcome(e *errand, l letter) bool {
 	case m.cfg.Client && !w.Admitted:
 		return false
 	case m.cfg.Client:
+		m.cfg.MaxTerm = time.Duration(w.Accord.GetMaxTerm())
 		m.attach(addr)
 		return true
 	case w.Boot == m.boot:

@@ -151,6 +151,9 @@ type Position struct {
 	Parent string // the node that it reports to; empty at the root
 	Cell   *Cell  // nil until it has a place
 
+	// MaxTerm is the cluster's longest term. A client learns it when it joins.
+	MaxTerm time.Duration
+
 	Members  int // on the rosters, silent ones too
 	Regions  int
 	Requests int // under way with this node as their origin
@@ -160,7 +163,7 @@ type Position struct {
 // Position returns where this node stands. It sends nothing.
 func (m *Machine) Position() Position {
 	p := Position{Joined: m.standing == joined, Requests: len(m.requests) + len(m.asked), Holding: len(m.liens), Cell: m.currentCell()}
-	p.NodeStatus = nodeStatusOf(m.report(false))
+	p.NodeStatus, p.MaxTerm = nodeStatusOf(m.report(false)), m.cfg.MaxTerm
 	if place := m.place(); place != nil {
 		parent, _ := place.Parent()
 		p.Parent, p.Members = parent.Name, 1

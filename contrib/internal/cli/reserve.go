@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"maps"
 	"os"
@@ -15,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/hard"
 )
 
@@ -58,23 +56,11 @@ func (f *reserveFlags) options() []hard.Option {
 
 // reserve asks for a lease as the flags say. Main prints a refusal that is returned to it.
 func (f *reserveFlags) reserve(ctx context.Context, node *hard.Node, r request, more ...hard.Option) (*hard.Lease, error) {
+	if !f.ttlFlag.Changed {
+		f.ttl = min(f.ttl, node.Position().MaxTerm)
+	}
 	lease, err := node.Reserve(ctx, r.Request, append(f.options(), more...)...)
-	if longest, ok := longestTerm(err); ok && !f.ttlFlag.Changed && longest < f.ttl {
-		f.ttl = longest
-		return f.reserve(ctx, node, r, more...)
-	}
 	return lease, r.locate(err)
-}
-
-// longestTerm reads a cluster's limit from its complaint about a term, which is the only
-// way that a client hears of it.
-func longestTerm(err error) (time.Duration, bool) {
-	if input, ok := errors.AsType[*codec.InputError](err); ok {
-		_, limit, _ := strings.Cut(input.Message, "this cluster's longest, ")
-		longest, err := time.ParseDuration(limit)
-		return longest, err == nil
-	}
-	return 0, false
 }
 
 func userName() string {
