@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// maxHops ends a frame's travels while rows disagree.
-	maxHops = 2 * atlas.Digits
+	// maxHops ends a frame's travels while rows disagree. It must be small, since a network
+	// that repeats frames multiplies one at every hop of a loop.
+	maxHops = 20
 	// maxErrands is where a member stops taking on errands for clients.
 	maxErrands = 1 << 14
 )

@@ -138,10 +138,10 @@ func TestANodeThatCannotServeSaysWhyAndEnds(t *testing.T) {
 	sh := newShell(t, 2)
 	n0 := sh.serve("n0")
 	first := n0.ready()
-	sh.serve("n0", "--join", first, "--data", "other").expect(failed, "duplicate", first)
+	sh.serve("n0", "--join", first, "--data", "second").expect(failed, "duplicate", first)
 	sh.serve("n0").expect(failed, "its own --data")
 	sh.serve("n1", "--listen", first).expect(failed, "in use")
-	for flag, value := range map[string]string{"--strategy": "hard3", "--cluster": "other", "--max-term": "7m"} {
+	for flag, value := range map[string]string{"--strategy": "hard3", "--cluster": "elsewhere", "--max-term": "7m"} {
 		sh.serve("n1", "--join", first, "--data", value, flag, value).expect(failed, value)
 		n0.logs(value)
 	}

@@ -16,8 +16,9 @@ import (
 
 // The promises that only this package checks.
 const (
-	Durable sim.Promise = "P3 durable" // what was acknowledged outlives its owner's crash
-	Heals   sim.Promise = "P7 heals"   // a part that is healed settles, and grants all that it has
+	Durable sim.Promise = "P3 durable"      // what was acknowledged outlives its owner's crash
+	Guest   sim.Promise = "P8 a good guest" // frames do not multiply
+	Heals   sim.Promise = "P7 heals"        // a part that is healed settles, and grants all that it has
 )
 
 const (
@@ -91,11 +92,20 @@ func Run(ctx context.Context, seed uint64, o Options) (*Result, error) {
 		if err := phase(ctx); err != nil {
 			return nil, err
 		}
+		if r.flooded() {
+			r.checker.Report(Guest, r.members[0].Node, fmt.Sprintf("%d nodes have sent %d frames", len(r.members), r.world.Traffic().Frames))
+			break
+		}
 	}
 	r.Broken, r.Violations = r.checker.Violations()
 	r.Digest = r.world.Digest()
 	return r.Result, nil
 }
+
+// floodFrames, for each node, is many times what any strategy sends in a run.
+const floodFrames = 50_000
+
+func (r *run) flooded() bool { return r.world.Traffic().Frames > floodFrames*int64(len(r.members)) }
 
 func (r *run) logf(format string, args ...any) {
 	if r.Log != nil {

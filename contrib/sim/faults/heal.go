@@ -24,7 +24,7 @@ func (r *run) heal(ctx context.Context) error {
 				}
 			}
 		}
-		if _, err := r.world.Run(ctx, calmTime/3, nil); err != nil {
+		if _, err := r.world.Run(ctx, calmTime/3, r.flooded); err != nil || r.flooded() {
 			return err
 		}
 	}

@@ -54,7 +54,7 @@ func (r *run) storm(ctx context.Context) error {
 		})
 	}
 	r.often(r.between(40*time.Millisecond, 300*time.Millisecond), r.work)
-	_, err := r.world.Run(ctx, stormTime, nil)
+	_, err := r.world.Run(ctx, stormTime, r.flooded)
 	r.storming = false
 	return err
 }
