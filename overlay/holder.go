@@ -107,6 +107,9 @@ func (m *Machine) takeLease(p *pending, answer *Answer, grants []*wire.Granted, 
 		m.apply(h, s, g, sent)
 	}
 	done := func(err error) {
+		if deadline := h.snapshot().Deadline; err == nil && deadline > 0 && deadline <= m.now.Mono {
+			err = &Refusal{Reason: ErrIncomplete, Why: "the lease ran out before word of it arrived", Cost: answer.Cost}
+		}
 		if err == nil && p.ask.Grow != (LeaseID{}) && !m.holds(h) {
 			err = fmt.Errorf("lease %v ended before it could grow", h.id)
 		}

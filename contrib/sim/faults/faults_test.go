@@ -12,6 +12,9 @@ import (
 // HARD_SEEDS, as FIRST-LAST, chooses the seeds. With one seed, -v shows all that happens.
 func TestPromisesHoldUnderFaults(t *testing.T) {
 	first, last := uint64(1), uint64(100)
+	if testing.Short() {
+		last = 20
+	}
 	if n, _ := fmt.Sscanf(os.Getenv("HARD_SEEDS"), "%d-%d", &first, &last); n == 1 {
 		last = first
 	}
@@ -35,6 +38,16 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 	}
 	if last-first >= 50 && (len(struck) != 11 || granted < 500) {
 		t.Errorf("too little happened: %d grants under %v", granted, struck)
+	}
+}
+
+// In the first a lease runs out on its way to a paused client, and in the second repeated
+// frames go round a loop.
+func TestRareSeeds(t *testing.T) {
+	for _, seed := range []uint64{2927, 3321} {
+		if r, err := faults.Run(t.Context(), seed, faults.Options{}); err != nil || r.Violations > 0 {
+			t.Errorf("seed %d: %+v, %v", seed, r, err)
+		}
 	}
 }
 

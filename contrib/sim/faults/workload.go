@@ -110,6 +110,9 @@ func (r *run) send(m *member, a overlay.Ask) {
 		switch {
 		case res.Lease != nil:
 			r.Granted++
+			if deadline := res.Lease.Deadline; a.Grow == (overlay.LeaseID{}) && deadline > 0 && deadline <= m.Now().Mono {
+				r.checker.Report(sim.Sound, m.Node, "it was given a lease that had run out")
+			}
 			l := r.leaseOf(res.Lease.ID)
 			l.latest, l.detached = res.Lease, l.detached || a.Detached
 			r.checkDrains(m, asked, res.Answer.Resources)
