@@ -26,7 +26,7 @@ import (
 
 func TestARequestIsOneTreeAcrossThreeNodesAndTiers(t *testing.T) {
 	underBothStrategies(t, func(c tracedCluster) {
-		lease := c.reserve(c.nodes[0], twoOwners)
+		lease := c.reserve(c.nodes[0], "["+twoOwners+"]") // a bracket is always held first
 		tree := c.tree(lease.Cost().TraceID)
 		c.expect("root", tree[0].Name()+" "+attributeOf(tree[0], "lease"), "reserve "+lease.ID().String())
 		c.expect("nodes", tree.values("node"), "n0 n1 n2")
@@ -42,6 +42,15 @@ func TestARequestIsOneTreeAcrossThreeNodesAndTiers(t *testing.T) {
 		for name, nodes := range map[string]string{
 			"main query": "n0", "sub-query": "n0", "fit": "n0", "hold": "n1 n2", "grant": "n1 n2", "commit": "n1 n2",
 		} {
+			c.expect(name, tree.named(name).values("node"), nodes)
+		}
+	})
+}
+
+func TestPledgesShowAsGrantsWithNoHold(t *testing.T) {
+	inTracedCluster(t, nil, nil, func(c tracedCluster) {
+		tree := c.tree(c.reserve(c.nodes[0], twoOwners).Cost().TraceID)
+		for name, nodes := range map[string]string{"hold": "", "grant": "n1 n2", "commit": "n1 n2"} {
 			c.expect(name, tree.named(name).values("node"), nodes)
 		}
 	})

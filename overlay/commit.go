@@ -28,11 +28,13 @@ type commitment struct {
 	sentAt     time.Duration // no later than the first grant that counts
 	winner     Peer          // the owner that settled it
 	spurned    []string      // those that did so too late, and whose pieces are being undone
+	pledges
 }
 
 // A plan is a fit, by owner.
 type plan struct {
 	shares  []*planShare
+	pledges []*pledge // what it needs beside them
 	exact   bool
 	latency query.Latency
 	piece   uint32 // zero until grants are sent
@@ -71,6 +73,9 @@ func (p *plan) has(name string) bool {
 // reply describes a plan, by its grants where it has any.
 func (p *plan) reply() *wire.MainReply {
 	reply := &wire.MainReply{Status: wire.Status_STATUS_OK, Latency: int64(p.latency.Worst), LatencyBasis: uint32(p.latency.Basis)}
+	for _, pl := range p.pledges {
+		reply.Owners = append(reply.Owners, pl.Granted)
+	}
 	for _, s := range p.shares {
 		g := s.granted
 		if g == nil {
@@ -90,13 +95,15 @@ func (m *Machine) proceed(r *request, fit query.Fit) {
 		m.end(r, p.reply())
 		return
 	}
-	if r.passes == 0 {
+	if m.usePledges(r, p); r.passes == 0 {
 		m.declineBut(r, p.has)
 	}
 	unheld := slices.ContainsFunc(p.shares, func(s *planShare) bool { return s.unheld })
 	switch {
 	case r.Mode == wire.Mode_MODE_DISCOVER:
 		m.hold(r, wire.Obstacle_OBSTACLE_OFFER, m.present)
+	case len(p.shares) == 0:
+		m.granted(r)
 	case unheld && len(p.shares) > 1:
 		m.hold(r, wire.Obstacle_OBSTACLE_HOLD, m.grant)
 	default:
@@ -134,7 +141,7 @@ func (m *Machine) grant(r *request) {
 	for _, s := range p.shares {
 		g := &wire.Grant{
 			Terms: r.Terms, Piece: p.piece, Claims: s.claims, Exact: p.exact, Ticket: s.offer.Ticket,
-			Shared: len(p.shares) > 1, Request: r.Request,
+			Shared: len(p.shares)+len(p.pledges) > 1, Request: r.Request,
 		}
 		m.askShare(r, s, func() *wire.Frame { return &wire.Frame{Body: &wire.Frame_Grant{Grant: g}} }, m.granted)
 	}
@@ -169,6 +176,9 @@ func (m *Machine) askShare(r *request, s *planShare, frame func() *wire.Frame, t
 // granted ends a request all of whose owners have acknowledged.
 func (m *Machine) granted(r *request) {
 	r.holders = slices.DeleteFunc(r.holders, func(p Peer) bool { return r.plan.has(p.Name) })
+	for _, p := range r.plan.pledges {
+		p.fate, r.sentAt = redeemed, r.began.Mono
+	}
 	m.end(r, r.plan.reply())
 }
 
@@ -223,13 +233,18 @@ func (m *Machine) abort(r *request) {
 
 func (m *Machine) undo(r *request, owner Peer, piece uint32) {
 	r.aborting++
-	m.abortPiece(owner, r.Secret, r.Terms.Holder, piece, func(error) { r.aborting-- })
+	msg := &wire.Release{Secret: r.Secret, Holder: r.Terms.Holder, Pieces: []uint32{piece}}
+	m.recall(scope{query: Call(r.Id)}, owner, msg, func(error) { r.aborting-- })
 }
 
 // abortPiece releases a piece that no caller was given.
 func (m *Machine) abortPiece(owner Peer, secret []byte, holder uint64, piece uint32, done func(error)) {
-	msg := &wire.Release{Secret: secret, Holder: holder, Pieces: []uint32{piece}}
-	m.order(owner, callPatience, func() *wire.Frame { return &wire.Frame{Body: &wire.Frame_Release{Release: msg}} }, done)
+	m.recall(scope{}, owner, &wire.Release{Secret: secret, Holder: holder, Pieces: []uint32{piece}}, done)
+}
+
+// recall is abortPiece, at the cost of a request.
+func (m *Machine) recall(in scope, owner Peer, msg *wire.Release, done func(error)) {
+	m.orderIn(in, owner, callPatience, func() *wire.Frame { return &wire.Frame{Body: &wire.Frame_Release{Release: msg}} }, done)
 }
 
 // present shows a Discover's caller what is held for it.
@@ -258,7 +273,11 @@ func (r *request) noteHolder(p Peer) {
 	}
 }
 
-func (m *Machine) declineAll(r *request) { m.declineBut(r, func(string) bool { return false }) }
+// declineAll gives back whatever the request holds, or was pledged and does not keep.
+func (m *Machine) declineAll(r *request) {
+	m.forswear(r)
+	m.declineBut(r, func(string) bool { return false })
+}
 
 // declineBut gives back what the request holds, except at some owners.
 func (m *Machine) declineBut(r *request, keep func(name string) bool) {

@@ -82,15 +82,19 @@ func (e *Env) Leases() int { return e.m.ledger.Len() }
 // Distance returns the one-way latency to a node, if it is known.
 func (e *Env) Distance(to Peer) (time.Duration, bool) { return e.m.distance(to.Addr) }
 
-// Measure has the latency to a node measured, so that Distance will know it.
-func (e *Env) Measure(to Peer) { e.m.ping(to, scope{}, func(time.Duration, bool) {}) }
+// Measure times one round trip to a node, so that Distance will know it. That counts
+// towards the cost of a search, unless that is the zero SubQuery.
+func (e *Env) Measure(to Peer, sq SubQuery) {
+	e.m.ping(to, scope{query: sq.in.query}, 1, func(time.Duration, bool) {})
+}
 
 // Send sends a message to the agent on a node, which may be this one.
 func (e *Env) Send(to Peer, msg Message) {
 	s := &wire.Strategy{SubQuery: msg.SubQuery.msg, Body: msg.Body}
+	var batch uint64
 	for _, o := range msg.Offers {
 		if o.msg != nil {
-			s.Offers = append(s.Offers, o.msg)
+			s.Offers, batch = append(s.Offers, o.msg), max(batch, o.batch)
 		}
 	}
 	for _, sq := range msg.Riders {
@@ -98,7 +102,9 @@ func (e *Env) Send(to Peer, msg Message) {
 			s.Riders = append(s.Riders, sq.msg)
 		}
 	}
-	e.m.post(route{addr: to.Addr}, msg.SubQuery.in, &wire.Frame{Body: &wire.Frame_Strategy{Strategy: s}}, !msg.Aside)
+	e.m.whenDurable(batch, func() {
+		e.m.post(route{addr: to.Addr}, msg.SubQuery.in, &wire.Frame{Body: &wire.Frame_Strategy{Strategy: s}}, !msg.Aside)
+	})
 }
 
 func (m *Machine) onStrategy(l letter, s *wire.Strategy) {
@@ -110,7 +116,7 @@ func (m *Machine) onStrategy(l letter, s *wire.Strategy) {
 		}
 	}
 	for _, o := range s.GetOffers() {
-		msg.Offers = append(msg.Offers, Offer{o})
+		msg.Offers = append(msg.Offers, Offer{msg: o})
 	}
 	for _, rider := range s.GetRiders() {
 		sq, err := m.openSubQuery(rider, scope{query: Call(rider.Query)})
@@ -137,7 +143,18 @@ func (e *Env) Count(sq SubQuery, most int64) int64 {
 // tells a busy cluster from one that could never serve the request.
 func (e *Env) Offer(sq SubQuery, portions int64) (Offer, bool) {
 	o := e.m.offerPart(sq, portions)
-	return Offer{o}, o != nil
+	return Offer{msg: o}, o != nil
+}
+
+// Pledge is Offer, but where the request allows, it grants the portions in place of holding
+// them. If the origin can use them all, that saves a round trip, and otherwise it costs a write
+// and an undoing. So an agent should pledge only portions that no other owner is being asked
+// for. A message that carries a pledge leaves once the grant is durable.
+func (e *Env) Pledge(sq SubQuery, portions int64) (Offer, bool) {
+	if o, ok := e.m.pledge(sq, portions); ok {
+		return o, true
+	}
+	return e.Offer(sq, portions)
 }
 
 // Settle grants the whole request on this node and tells its origin, if the request
@@ -162,7 +179,7 @@ func (e *Env) Settler(id SearchID) (Peer, bool) {
 // be even after the search has ended, so that what the offer holds is given back.
 func (e *Env) Deliver(id SearchID, o Offer) {
 	if o.msg != nil {
-		e.m.takeOffer(o.msg, e.m.searchOf(id))
+		e.m.whenDurable(o.batch, func() { e.m.takeOffer(o.msg, e.m.searchOf(id)) })
 	}
 }
 

@@ -136,8 +136,12 @@ func (e *errand) sent(reply letter) time.Duration {
 
 // order has a node do something that it answers with Done.
 func (m *Machine) order(to Peer, patience time.Duration, frame func() *wire.Frame, done func(error)) {
+	m.orderIn(scope{}, to, patience, frame, done)
+}
+
+func (m *Machine) orderIn(in scope, to Peer, patience time.Duration, frame func() *wire.Frame, done func(error)) {
 	m.run(&errand{
-		to: to, frame: frame, patience: patience, roams: to.Name != "",
+		to: to, in: in, frame: frame, patience: patience, roams: to.Name != "",
 		answered: func(l letter) bool {
 			done(errorOf(l))
 			return true

@@ -208,18 +208,19 @@ func (m *Machine) replyDone(to letter, err error) {
 	m.reply(to, &wire.Frame{Body: &wire.Frame_Done{Done: done}})
 }
 
-// observe notes a round trip. Queues only ever add to one, so a shorter one counts
-// at once and a longer one slowly.
-func (m *Machine) observe(addr Addr, roundTrip time.Duration) {
+// observe notes a round trip, and returns the distance as it now stands. Queues only ever
+// add to one, so a shorter one counts at once and a longer one slowly.
+func (m *Machine) observe(addr Addr, roundTrip time.Duration) time.Duration {
 	known, ok := m.distances[addr]
 	if m.distances == nil || !ok && len(m.distances) >= maxDistances {
 		m.distances = map[Addr]time.Duration{}
 	}
-	if oneWay := roundTrip / 2; ok && oneWay > known {
-		m.distances[addr] = known + (oneWay-known)/8
-	} else {
-		m.distances[addr] = oneWay
+	oneWay := roundTrip / 2
+	if ok && oneWay > known {
+		oneWay = known + (oneWay-known)/8
 	}
+	m.distances[addr] = oneWay
+	return oneWay
 }
 
 // distance returns the one-way latency to a node, if it is known.

@@ -61,6 +61,8 @@ type finished struct {
 	holder uint64
 	piece  uint32
 	winner Peer
+
+	redeemed []pieceAt
 }
 
 func (m *Machine) record(r *request, reply *wire.MainReply) {
@@ -83,7 +85,7 @@ func (m *Machine) record(r *request, reply *wire.MainReply) {
 	if r.in.sampled {
 		record.TraceId = slices.Clone(r.in.traceID[:])
 	}
-	h.entries = append(h.entries[max(0, len(h.entries)+1-MaxHistory):], &finished{QueryRecord: record, secret: r.Secret, holder: r.Terms.Holder, piece: r.piece, winner: r.winner})
+	h.entries = append(h.entries[max(0, len(h.entries)+1-MaxHistory):], &finished{QueryRecord: record, secret: r.Secret, holder: r.Terms.Holder, piece: r.piece, winner: r.winner, redeemed: r.redeemed()})
 	m.saveLater()
 }
 

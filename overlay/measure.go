@@ -17,14 +17,14 @@ const (
 )
 
 // ping measures the one-way latency to a node, unless the transport knows it.
-func (m *Machine) ping(to Peer, in scope, done func(time.Duration, bool)) {
+func (m *Machine) ping(to Peer, in scope, times int, done func(time.Duration, bool)) {
 	if m.cfg.Distance != nil {
 		if d, ok := m.cfg.Distance(to.Addr); ok {
 			done(d, true)
 			return
 		}
 	}
-	least, left := Never, pings
+	least, left := Never, times
 	var next func()
 	next = func() {
 		e := &errand{
@@ -58,7 +58,7 @@ func (m *Machine) onMeasure(l letter, msg *wire.Measure) {
 	all := gathering(func(error) { m.reply(l, &wire.Frame{Body: &wire.Frame_Measured{Measured: reply}}) })
 	for i, p := range peers {
 		end := all.add()
-		m.ping(peerOf(p), scopeOf(l.Frame), func(d time.Duration, ok bool) {
+		m.ping(peerOf(p), scopeOf(l.Frame), pings, func(d time.Duration, ok bool) {
 			if reply.Latencies[i] = int64(d); !ok {
 				reply.Latencies[i] = -1
 			}
@@ -107,7 +107,7 @@ func (m *Machine) measureOwners(r *request) bool {
 		o.stock.Distance = pingPatience
 		if all.pending <= maxMeasured {
 			end := all.add()
-			m.ping(o.Peer, r.in, func(d time.Duration, ok bool) {
+			m.ping(o.Peer, r.in, pings, func(d time.Duration, ok bool) {
 				if ok {
 					o.stock.Distance = d
 				}

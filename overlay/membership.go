@@ -71,7 +71,7 @@ func (m *Machine) enter(s *stored) error {
 			Tree: wire.Tree(tree), Schema: m.cfg.Schema, Cache: m.cfg.Cache, Beat: beat, KinDigits: atlas.Digits,
 			Accord:  uint32(hashText(string(wire.Encode(m.accord())))),
 			Send:    func(addr string, f *wire.Frame) { m.send(route{addr: Addr(addr)}, scope{}, f) },
-			Observe: func(addr string, roundTrip time.Duration) { m.observe(Addr(addr), roundTrip) },
+			Observe: func(addr string, roundTrip time.Duration) time.Duration { return 2 * m.observe(Addr(addr), roundTrip) },
 		}
 	}
 	m.trees[wire.Tree_TREE_NAMES].KinDigits = nameDigits

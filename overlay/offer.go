@@ -113,12 +113,17 @@ func (m *Machine) offerPart(sq SubQuery, portions int64) *wire.Offer {
 // offer describes all that a request could have here. It names what keeps the
 // request from the vnodes marked in uses.
 func (m *Machine) offer(a ledger.Asker, uses []bool) *wire.Offer {
+	return m.offerAsOf(m.durable, a, uses)
+}
+
+// offerAsOf is offer, for an answer that will wait until a batch is durable.
+func (m *Machine) offerAsOf(batch uint64, a ledger.Asker, uses []bool) *wire.Offer {
 	m.offers++
 	o := &wire.Offer{Owner: m.self().wire(), Query: a.Query, Ticket: m.ledger.Ticket(), Serial: m.offers}
 	if m.own != nil {
 		view := m.ledger.View(a)
 		o.Host, o.Free, o.Held = m.own.bytes, runsOf(view.Free), runsOf(view.Held)
-		o.Blockers = m.ledger.Blockers(a, uses)
+		o.Blockers, o.Pledges = m.ledger.Blockers(a, uses), m.pledgesTo(a, batch)
 	}
 	return o
 }

@@ -107,14 +107,19 @@ func (m *Machine) acknowledge(r ledger.Receipt, in scope, s *span, send func(sco
 		}
 		s.number("resources", int64(len(p.Claims)))
 	}
+	m.afterCommit(r.Batch, s, func() { send(in, &wire.Frame{Body: &wire.Frame_Granted{Granted: g}}) })
+}
+
+// afterCommit ends the span of a grant once its batch is durable, and goes on.
+func (m *Machine) afterCommit(batch uint64, s *span, then func()) {
 	var commit *span
-	if s != nil && r.Batch > m.durable {
+	if s != nil && batch > m.durable {
 		commit = m.begin(s.inner, "commit")
 	}
-	m.whenDurable(r.Batch, func() {
+	m.whenDurable(batch, func() {
 		commit.end()
 		s.end()
-		send(in, &wire.Frame{Body: &wire.Frame_Granted{Granted: g}})
+		then()
 	})
 }
 

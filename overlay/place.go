@@ -66,8 +66,22 @@ func (m *Machine) placeKey() (k atlas.Key) {
 	put(keyFamily, keySize, hashText(fmt.Sprint(values)))
 	put(keySite, keyBand, hashText(h.Labels["region"]+"\n"+h.Labels["zone"]+"\n"+h.Labels["site"]))
 	put(keyRack, keyMakeUp, hashText(h.Labels["cluster"]+"\n"+h.Labels["rack"]+"\n"+h.Labels["switch"]))
-	put(keyMakeUp, keyName, xxhash.Sum64(m.own.card))
+	put(keyMakeUp, keyName, makeUp(m.own.card))
 	return k
+}
+
+// makeUp returns a hash of the sorts of vnode on a card. How many there are of each does not
+// count, so that all hosts with one sort of core fall under one head.
+func makeUp(card []byte) (hash uint64) {
+	var c wire.PlaceCard
+	_ = c.UnmarshalVT(card) // this node wrote it
+	var sorts []uint64
+	for _, v := range c.Vnodes {
+		if sort := xxhash.Sum64(wire.Encode(v)); !slices.Contains(sorts, sort) {
+			sorts, hash = append(sorts, sort), hash+sort
+		}
+	}
+	return hash
 }
 
 func (m *Machine) placeCard() []byte {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/overlay/internal/ledger"
 	"github.com/gohard/go-hard/overlay/internal/wire"
 	"github.com/gohard/go-hard/query"
 )
@@ -235,9 +236,11 @@ func joinWords(parts ...string) string {
 // may be passing, and reports whether there are any. Without it, two requests that
 // each got half of what they need could both be refused.
 func (m *Machine) outwaitRivals(r *request) bool {
+	// Owners doubt a pledge only briefly, so after a slow search any lease may be a rival's pledge.
+	slow := len(r.pledged) > 0 && r.refreshes == 0 && m.now.Mono-r.began.Mono > ledger.DoubtFor/2
 	contested := slices.DeleteFunc(slices.Clone(r.owners), func(o *owner) bool {
 		return !slices.ContainsFunc(o.offer.Blockers, func(b *wire.Blocker) bool {
-			return b.Tentative || b.Obstacle == wire.Obstacle_OBSTACLE_HOLD
+			return b.Tentative || b.Obstacle == wire.Obstacle_OBSTACLE_HOLD || slow && b.Obstacle == wire.Obstacle_OBSTACLE_LEASE
 		})
 	})
 	if len(contested) == 0 || r.refreshes == len(rivalPauses) || r.timedOut || r.Mode == wire.Mode_MODE_FIND {
@@ -246,18 +249,28 @@ func (m *Machine) outwaitRivals(r *request) bool {
 	if r.passes == 0 {
 		m.declineAll(r)
 	}
-	m.after(&r.timer, m.jitter(rivalPauses[r.refreshes]), func() {
+	m.refreshAfter(r, rivalPauses[r.refreshes], contested[:min(len(contested), maxWatched)])
+	r.refreshes++
+	return true
+}
+
+// refreshAfter asks owners for new offers, after a pause and once the request's own grants are
+// undone. So of two rivals, the later to ask sees all that both had.
+func (m *Machine) refreshAfter(r *request, pause time.Duration, owners []*owner) {
+	m.after(&r.timer, m.jitter(pause), func() {
+		if r.aborting > 0 {
+			m.refreshAfter(r, pause, owners)
+			return
+		}
 		all := gathering(func(error) {
 			m.shift(r, searching)
 			m.evaluateSoon(r)
 		})
-		for _, o := range contested[:min(len(contested), maxWatched)] {
+		for _, o := range owners {
 			m.refresh(r, o.Peer, &wire.Probe{SubQuery: r.searches[0].sub.msg, Refresh: true}, all.add())
 		}
 		all.end(nil)
 	})
-	r.refreshes++
-	return true
 }
 
 // refresh asks an owner for a new offer, and holds nothing.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"time"
 
 	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/overlay/internal/atlas"
@@ -70,6 +71,9 @@ type Region struct {
 	// only to the region's parent, and only after Env.ShareSupply.
 	Supply []codec.Supply
 
+	// RoundTrip is the time to its head and back. Only the region's parent knows it.
+	RoundTrip time.Duration
+
 	row *atlas.Row
 }
 
@@ -116,7 +120,7 @@ func (e *Env) Regions(within Prefix) iter.Seq[Region] {
 			return
 		}
 		for b := range place.Branches(min(int(within.bits), place.Self().Key.SharedBits(within.key)) / 4) {
-			r := Region{Prefix: prefixOf(b.Key, 4*b.Depth), Size: b.Size, Summary: b.Summary, Supply: b.Supply, row: b.Row}
+			r := Region{Prefix: prefixOf(b.Key, 4*b.Depth), Size: b.Size, Summary: b.Summary, Supply: b.Supply, RoundTrip: b.RoundTrip, row: b.Row}
 			if within.Covers(r.Prefix) && !yield(r) {
 				return
 			}

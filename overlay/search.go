@@ -117,7 +117,7 @@ func (m *Machine) newSearch(r *request, part int, round uint32) *search {
 	r.serial++
 	msg := &wire.SubQuery{
 		Query: r.Id, Search: r.serial, Part: uint32(part), Request: r.Request, Origin: m.self().wire(),
-		Terms: r.Terms, Want: most, Round: round, Piece: r.piece,
+		Terms: r.Terms, Want: most, Round: round, Piece: r.piece, Pledges: r.takesPledges(),
 		Settles: r.settles() && round == 0 && len(r.searches) == 1 && r.attempts == 0 && r.passes == 0,
 	}
 	switch {
@@ -236,6 +236,7 @@ func (m *Machine) takeOffer(o *wire.Offer, s *search) {
 		if len(o.GetHeld()) > 0 {
 			m.decline(peerOf(o.Owner), scope{query: Call(o.Query)}, ^uint32(0))
 		}
+		m.abortStrayPledges(o)
 		return
 	}
 	m.keepOffer(r, o, s)
@@ -247,6 +248,7 @@ func (m *Machine) keepOffer(r *request, o *wire.Offer, s *search) {
 	if len(o.Held) > 0 {
 		r.noteHolder(peer)
 	}
+	m.notePledges(r, o)
 	d, err := m.described(o.Host)
 	if err != nil {
 		return
@@ -263,10 +265,14 @@ func (m *Machine) keepOffer(r *request, o *wire.Offer, s *search) {
 	}
 	if old := known.offer; old == nil || old.Serial < o.Serial || old.Ticket.GetBoot() != o.Ticket.GetBoot() {
 		known.Peer, known.description, known.offer = peer, d, o
-		known.stock = d.stock(free, amountsOf(o.Held, d.units()))
+		known.stock = d.stock(free, r.withPledges(o, d, free, amountsOf(o.Held, d.units())))
 		known.stock.Distance, _ = m.distance(peer.Addr)
 	}
-	if s != nil {
+	if s != nil && len(o.Pledges) > 0 {
+		_, most := s.sub.Want()
+		_, got := s.sub.Take(&known.stock, most)
+		r.credit(known, int(s.sub.msg.Part), got)
+	} else if s != nil {
 		r.credit(known, int(s.sub.msg.Part), o.Portions+o.Spare)
 	} else if o.Refused { // it has less than it had
 		for part, sub := range r.query.SubQueries() {

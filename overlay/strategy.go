@@ -103,7 +103,10 @@ func (sq SubQuery) Request() query.Request { return sq.whole.Request() }
 func (sq SubQuery) Traced() bool { return sq.in.followed() }
 
 // An Offer is an owner's answer to a sub-query. It is an immutable value.
-type Offer struct{ msg *wire.Offer }
+type Offer struct {
+	msg   *wire.Offer
+	batch uint64 // that must be durable before anyone hears of it
+}
 
 // Owner returns the node that made the offer.
 func (o Offer) Owner() Peer { return peerOf(o.msg.GetOwner()) }

@@ -169,7 +169,7 @@ func (m *Machine) sweep(s *search, seen func(Offer)) {
 			if o := f.GetOffer(); o != nil {
 				m.takeOffer(o, s)
 				if seen != nil {
-					m.soon(func() { seen(Offer{o}) })
+					m.soon(func() { seen(Offer{msg: o}) })
 				}
 				if first && s.request.found(part) >= goal {
 					m.endSearch(s, Enough, nil)

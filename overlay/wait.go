@@ -40,6 +40,7 @@ func (m *Machine) giveUp(r *request, refusal *wire.MainReply) {
 		return
 	}
 	m.shift(r, waiting)
+	m.forswear(r)
 	m.traceWait(r, refusal.Why)
 	m.stop(&r.deadline)
 	r.vigil = vigil{

@@ -38,6 +38,14 @@ type subLeaf struct {
 // must not change the slice.
 func (q *Query) SubQueries() []*SubQuery { return q.subs }
 
+// Separable reports whether the request is only exact counts, with no rule or bracket, so that
+// portions which owners choose by themselves are likely to add up to a fit.
+func (q *Query) Separable() bool {
+	g := q.root
+	return !q.ranged && len(q.prefs)+len(g.same)+len(g.spread)+len(g.pairs)+len(g.between) == 0 &&
+		!slices.ContainsFunc(g.members, func(m *member) bool { return m.group != nil })
+}
+
 // analyse splits a group, of which the request has from least to most copies.
 func (q *Query) analyse(g *group, parent *group, least, most int64) {
 	if parent == nil && onOneHost(g.same) {

@@ -2,6 +2,7 @@ package guided
 
 import (
 	"fmt"
+	"math/bits"
 	"slices"
 	"time"
 
@@ -82,10 +83,10 @@ func bestForWhole(choices []choice, want int64) (best choice, found bool) {
 	return best, found
 }
 
-// What a head has sent to a region counts against it until the region's supply
-// changes, or for spentFor.
+// What a head has sent to a region counts against it until the region has had time to
+// report its effect, and has reported something, or else for spentFor.
 const (
-	spentFor = 1500 * time.Millisecond
+	spentFor = 150 * time.Millisecond
 	maxSpent = 64
 )
 
@@ -94,20 +95,17 @@ type spent struct {
 	kind     codec.Kind
 	reported int64 // what was thought free at the time
 	portions int64
-	until    time.Duration
+	heardBy  time.Duration
 }
 
-func (s spent) applies(sq overlay.SubQuery, c choice) bool {
-	return s.region == c.Prefix && s.kind == sq.Kind() && s.reported == c.all
-}
-
-func (a *agent) spentOn(sq overlay.SubQuery, c choice) int64 {
+func (a *agent) spentOn(sq overlay.SubQuery, c choice) (portions int64) {
+	now := a.env.Now().Mono
 	for _, s := range a.spending {
-		if s.applies(sq, c) && s.until > a.env.Now().Mono {
-			return s.portions
+		if s.region == c.Prefix && s.kind == sq.Kind() && (now < s.heardBy || s.reported == c.all && now < s.heardBy+spentFor) {
+			portions += s.portions
 		}
 	}
-	return 0
+	return portions
 }
 
 func (a *agent) spend(sq overlay.SubQuery, c choice, portions int64) {
@@ -115,6 +113,12 @@ func (a *agent) spend(sq overlay.SubQuery, c choice, portions int64) {
 		return
 	}
 	now := a.env.Now().Mono
-	a.spending = slices.DeleteFunc(a.spending, func(s spent) bool { return s.until <= now || s.applies(sq, c) })
-	a.spending = append(a.spending[max(0, len(a.spending)+1-maxSpent):], spent{c.Prefix, sq.Kind(), c.all, c.spent + portions, now + spentFor})
+	a.spending = slices.DeleteFunc(a.spending, func(s spent) bool { return s.heardBy+spentFor <= now })
+	a.spending = append(a.spending[max(0, len(a.spending)+1-maxSpent):], spent{c.Prefix, sq.Kind(), c.all, portions, now + lag(c.Region)})
+}
+
+// lag guesses how long a region takes to pass a seek down, and its new supply up: a round
+// trip for each level, at sixteen regions to a level.
+func lag(r overlay.Region) time.Duration {
+	return r.RoundTrip * time.Duration(1+(bits.Len(uint(r.Size-1))+3)/4)
 }

@@ -16,7 +16,7 @@ import (
 // Bounds on what is learnt.
 const (
 	maxLessons = 64
-	maxSources = 4
+	maxSources = 6
 	maxFactors = 16
 
 	minFactor = 1.0 / 16
@@ -34,6 +34,9 @@ type lesson struct {
 	sources []source // the last to serve last
 	guide   overlay.Peer
 	factors []factor
+
+	scouted    bool // a head has named other sources
+	unmeasured bool // and they are yet to be measured
 }
 
 type source struct {
@@ -122,6 +125,27 @@ func (a *agent) noteSource(l *lesson, owner overlay.Peer, spare int64) {
 		l.sources = append(l.sources[max(0, len(l.sources)+1-maxSources):], source{owner, spare})
 	}
 	a.save(l)
+}
+
+func (a *agent) noteOthers(l *lesson, others []*wire.Source) {
+	for _, o := range others[:min(len(others), maxSources-1)] {
+		a.noteSource(l, peerOf(o.Node), o.Spare)
+		l.scouted, l.unmeasured = true, true
+	}
+}
+
+// measureSources finds out which of a lesson's sources is nearest. That waits until the
+// lesson is used again, so a request that is made only once does not pay for it.
+func (a *agent) measureSources(s *search) {
+	if !s.lesson.unmeasured {
+		return
+	}
+	s.lesson.unmeasured = false
+	for _, src := range s.lesson.sources {
+		if _, known := a.env.Distance(src.Peer); !known {
+			a.env.Measure(src.Peer, s.SubQuery)
+		}
+	}
 }
 
 func (a *agent) noteGuide(l *lesson, guide *wire.Node) {

@@ -53,9 +53,13 @@ func (a *agent) Search(sq overlay.SubQuery) {
 	a.searches[sq.ID()], a.due = s, append(a.due, s)
 	a.env.WakeAt(s.giveUpAt)
 
-	seek := &wire.Seek{Want: sq.Wanted(), Sole: true}
+	seek := &wire.Seek{Want: sq.Wanted(), Sole: true, Scouts: a.sources && !s.lesson.scouted}
+	a.measureSources(s)
 	if to, why, ok := a.recall(s); ok && a.env.Count(sq, seek.Want) < seek.Want {
 		s.steps, seek.Whole, seek.Branch = []step{{source: to}}, why == bySource, 1
+		if guide := s.lesson.guide; why == bySource && guide.Name != "" {
+			seek.Guide = nodeOf(guide)
+		}
 		a.forward(a.env.Hop(sq, overlay.Hop{Tier: codec.TierAggregate, Event: "Downward", To: to.Name, Why: why}), to, seek)
 		return
 	}
@@ -78,6 +82,7 @@ func (a *agent) onAnswer(id overlay.SearchID, answer *wire.Answer, offers []over
 			a.noteGuide(s.lesson, answer.Guide)
 		}
 	}
+	a.noteOthers(s.lesson, answer.Others)
 	switch {
 	case s.found >= s.Wanted():
 		a.close(s, true)

@@ -42,6 +42,7 @@ func (a *agent) place(sq overlay.SubQuery, seek *wire.Seek, within overlay.Prefi
 	}
 	if best, ok := bestForWhole(choices, seek.Want); ok {
 		seek.Whole = true
+		noteOthers(seek, choices, best)
 		a.descend(sq, seek, best, origin)
 		return
 	}
@@ -51,10 +52,33 @@ func (a *agent) place(sq overlay.SubQuery, seek *wire.Seek, within overlay.Prefi
 	for _, c := range choices {
 		below += max(c.all-c.spent, 0)
 	}
+	if guide := peerOf(seek.Guide); seek.Whole && seek.Hops == 1 && guide.Name != "" && guide != a.env.Self() {
+		seek.Whole = false
+		a.forward(a.env.Hop(sq, overlay.Hop{Tier: codec.TierAggregate, Event: "Upward", To: guide.Name, Why: "the source has run dry"}), guide, seek)
+		return
+	}
 	if seek.Whole && below < seek.Want && seek.Hops <= 1 && a.ascend(sq, seek, avoid, within) {
 		return
 	}
 	a.split(sq, seek, have, choices, avoid, within, origin)
+}
+
+// noteOthers tells a seek's origin of hosts that could have served it as well as the chosen
+// region, so that it can find the nearest. Where few could, they will soon be taken.
+func noteOthers(seek *wire.Seek, choices []choice, chosen choice) {
+	if !seek.Scouts {
+		return
+	}
+	var others []*wire.Source
+	for _, c := range choices {
+		if head, _ := c.Head(); c.Supply != nil && c.Size == 1 && c.Prefix != chosen.Prefix && c.block-c.spent >= seek.Want {
+			others = append(others, &wire.Source{Node: nodeOf(head), Spare: c.block - c.spent})
+		}
+	}
+	slices.SortStableFunc(others, func(a, b *wire.Source) int { return cmp.Compare(b.Spare, a.Spare) })
+	if len(others) > 1 {
+		seek.Others, seek.Scouts = others[:min(len(others), maxSources-1)], false
+	}
 }
 
 // split shares a seek among this node, its regions and its parent.
@@ -85,14 +109,14 @@ func (a *agent) serve(sq overlay.SubQuery, seek *wire.Seek, portions, share int6
 	var offers []overlay.Offer
 	if portions > 0 {
 		sq = a.env.Hop(sq, overlay.Hop{Tier: codec.TierLeaf, Event: "Lookup", Why: "its own stamps match", Found: portions})
-		if seek.Sole && portions == sq.Wanted() && a.env.Settle(sq) {
+		if seek.Sole && len(seek.Others) == 0 && portions == sq.Wanted() && a.env.Settle(sq) {
 			return
 		}
-		if o, ok := a.env.Offer(sq, portions); ok {
+		if o, ok := a.env.Pledge(sq, portions); ok {
 			offers = append(offers, o)
 		}
 	}
-	answer := &wire.Answer{Share: share, Guide: seek.Guide, Branch: seek.Branch}
+	answer := &wire.Answer{Share: share, Guide: seek.Guide, Branch: seek.Branch, Others: seek.Others}
 	a.send(sq.Origin(), sq, &wire.Message{Answer: answer}, offers...)
 }
 

@@ -173,15 +173,17 @@ func TestASourceThatRunsDryIsDropped(t *testing.T) {
 		fast[i] = host(i, "x86_64", fmt.Sprint("m", i), 4)
 	}
 	c := form(t, paper.HARD3(paper.Options{}), 1, fast)
-	var asked []int
+	var owners, sources []string
 	for range 4 { // each host serves two
 		path, _ := find(t, c, 2, overlay.Reserve, "4 core(clock = 4GHz)")
-		asked = append(asked, len(slices.DeleteFunc(path, func(s overlay.Step) bool {
-			return !slices.ContainsFunc(s.Details, func(d overlay.Detail) bool { return d.Key == "found" }) || s.Name != "offer" && s.Name != "hold"
-		})))
+		owners = append(owners, path[slices.IndexFunc(path, func(s overlay.Step) bool { return s.Name == "hold" })].Node+"#0")
+		followed := slices.DeleteFunc(path, func(s overlay.Step) bool {
+			return !slices.Contains(s.Details, overlay.Detail{Key: "why", Value: "a source of resource"})
+		})
+		sources = append(sources, details(followed, "to")...)
 	}
-	if want := []int{1, 1, 2, 1}; !slices.Equal(asked, want) {
-		t.Errorf("owners asked: got %v, want %v", asked, want)
+	if want := owners[:3]; owners[1] == owners[2] || !slices.Equal(sources, want) {
+		t.Errorf("owners %v: the sources followed are %v, want %v", owners, sources, want)
 	}
 }
 

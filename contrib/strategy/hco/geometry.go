@@ -8,6 +8,7 @@ import (
 
 	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/contrib/strategy/hco/internal/wire"
+	"github.com/gohard/go-hard/overlay"
 )
 
 // An id is a place on the ring that holds every node and key. Its leading Dimension bits
@@ -164,8 +165,8 @@ func (g cycloid) replaces(a *agent, link int, found, old contact) bool {
 	near, known := a.env.Distance(found.Peer)
 	far, knownToo := a.env.Distance(old.Peer)
 	if !known || !knownToo {
-		a.env.Measure(found.Peer)
-		a.env.Measure(old.Peer)
+		a.env.Measure(found.Peer, overlay.SubQuery{})
+		a.env.Measure(old.Peer, overlay.SubQuery{})
 		a.challenger = found
 		return false
 	}

@@ -78,7 +78,7 @@ func (a *agent) measure() (vector []time.Duration, ok bool) {
 		d, measured := a.env.Distance(p)
 		// A distance that is known already may be a rough one, learnt in passing.
 		if a.surveys == 0 || !measured && a.surveys == maxSurveys/2 {
-			a.env.Measure(p)
+			a.env.Measure(p, overlay.SubQuery{})
 		}
 		if measured {
 			sum, known = sum+d, known+1

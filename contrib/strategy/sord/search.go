@@ -123,7 +123,7 @@ func (a *agent) spread(s *search) {
 	for _, p := range neighbours {
 		d, known := a.env.Distance(p)
 		if hopTime = max(hopTime, 2*d); !known {
-			a.env.Measure(p)
+			a.env.Measure(p, overlay.SubQuery{})
 		}
 	}
 	a.pass(s.SubQuery, q, neighbours, "")

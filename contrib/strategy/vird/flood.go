@@ -213,7 +213,7 @@ func (a *agent) onUpdate(from overlay.Peer, u *wire.Update) {
 // servers that have been cut off for a while, which would otherwise never die out.
 func (a *agent) synchronise(l *link, fresh bool) {
 	if _, known := a.env.Distance(l.Peer); fresh && !known {
-		a.env.Measure(l.Peer)
+		a.env.Measure(l.Peer, overlay.SubQuery{})
 	}
 	a.reachable()
 	for _, s := range a.servers {

@@ -76,7 +76,7 @@ func (n *net) boot(nd *node, self Member) {
 	cfg := &Config{
 		Schema: codec.Standard(), Beat: time.Second, KinDigits: Digits,
 		Send:    func(addr string, f *wire.Frame) { n.send(nd, n.byAddr[addr], f) },
-		Observe: func(string, time.Duration) {},
+		Observe: func(_ string, took time.Duration) time.Duration { return took },
 	}
 	nd.Map, nd.dead, nd.wake = New(cfg, n.now, self, nil, n.rand.Uint64(), uint64(n.now)+1), false, Never
 }

@@ -31,6 +31,8 @@ type uplink struct {
 	epoch  uint64 // as last reported
 	sentAt time.Duration
 	gap    time.Duration
+
+	roundTrip time.Duration
 }
 
 // hurry brings the next report forward.
@@ -69,7 +71,7 @@ func (m *Map) report() {
 	for _, gift := range p.gifts {
 		r.Gifts = append(r.Gifts, gift.bytes)
 	}
-	r.Supply = m.supplyToReport()
+	r.Supply, r.RoundTrip = m.supplyToReport(), uint32(p.roundTrip.Microseconds())
 	m.cfg.Send(p.Addr, &wire.Frame{Body: &wire.Frame_Report{Report: r}})
 
 	if m.now-p.sentAt > 2*p.gap+minGap && p.accepted {
@@ -209,7 +211,9 @@ func (p *uplink) give(r *Row) {
 // answered takes the parent's verdict on this member's reports.
 func (m *Map) answered(p *uplink, c *wire.Chart, mirror *Row) {
 	if p.unanswered == 1 && !c.Unasked {
-		m.cfg.Observe(p.Addr, m.now-p.since)
+		if took := m.now - p.since; (took - p.roundTrip).Abs() > took/8 {
+			p.roundTrip = m.cfg.Observe(p.Addr, took)
+		}
 	}
 	if p.unanswered > 0 && !c.Unasked {
 		p.unanswered, p.next = 0, p.sentAt+m.cfg.Beat

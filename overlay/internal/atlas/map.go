@@ -26,8 +26,10 @@ type Config struct {
 	// KinDigits is the length of prefix whose members are listed even if many.
 	KinDigits int
 
-	Send    func(addr string, f *wire.Frame)
-	Observe func(addr string, roundTrip time.Duration)
+	Send func(addr string, f *wire.Frame)
+
+	// Observe is told of a round trip, and returns what they usually take.
+	Observe func(addr string, roundTrip time.Duration) time.Duration
 }
 
 // A Map is one member's view of the tree.
@@ -157,6 +159,9 @@ type Branch struct {
 	*Row
 	Depth  int            // the length of its prefix in digits
 	Supply []codec.Supply // by shape of the summary; known only to the level's leader
+
+	// RoundTrip is to the row's head, if that is a child, and otherwise zero.
+	RoundTrip time.Duration
 }
 
 // Branches yields the occupied rows that lie within this member's prefix of the
@@ -168,12 +173,22 @@ func (m *Map) Branches(depth int) iter.Seq[Branch] {
 				return
 			}
 			for d := range l.slots {
-				if s := &l.slots[d]; !s.row.vacant() && !yield(Branch{s.row, l.depth + 1, s.supply()}) {
+				if s := &l.slots[d]; !s.row.vacant() && !yield(s.branch(l.depth+1)) {
 					return
 				}
 			}
 		}
 	}
+}
+
+func (s *slot) branch(depth int) Branch {
+	b := Branch{Row: s.row, Depth: depth}
+	if c := s.child; c != nil {
+		if b.RoundTrip = c.roundTrip; s.row.Summary != nil && len(c.supply) == len(s.row.Summary.Shapes) {
+			b.Supply = c.supply
+		}
+	}
+	return b
 }
 
 // Toward returns the row whose prefix a key has, if there is one.

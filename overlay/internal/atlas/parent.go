@@ -23,6 +23,8 @@ type child struct {
 	known  []uint64 // hashes of the rows that it is thought to have
 	supply []codec.Supply
 
+	roundTrip time.Duration
+
 	// The child's epochs that wait for this member's to reach the root: the
 	// oldest, so that churn cannot put it off for ever, and the newest.
 	oldest, newest pledge
@@ -127,6 +129,9 @@ func (m *Map) accept(from Contact, own *Row, r *wire.Report) *child {
 		}
 	}
 	c := s.child
+	if r.RoundTrip > 0 {
+		c.roundTrip = min(time.Duration(r.RoundTrip)*time.Microsecond, patience)
+	}
 	if s.row.hash == r.OwnHash {
 		m.takeSupply(s, r.Supply)
 		if r.Epoch > c.newest.theirs {

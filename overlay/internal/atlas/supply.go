@@ -8,8 +8,12 @@ import (
 	"github.com/gohard/go-hard/overlay/internal/wire"
 )
 
-// supplyGap is the least time between reports sent only because supply changed.
-const supplyGap = 200 * time.Millisecond
+// A change of supply is reported at once, since a head that goes by old counts sends searches
+// astray. After supplyBurst such reports, the rest keep supplyGap apart.
+const (
+	supplyGap   = 40 * time.Millisecond
+	supplyBurst = 4
+)
 
 // supply is how much is free below a member. It flows up and never down, and is
 // only ever a hint.
@@ -19,7 +23,7 @@ type supply struct {
 	revision uint64         // of the map, when sum was worked out
 	sum      []codec.Supply // for the prefix that this member heads
 	reported []codec.Supply
-	sentAt   time.Duration
+	paidAt   time.Duration // when the reports so far would have been sent, supplyGap apart
 	dueAt    time.Duration
 }
 
@@ -35,16 +39,9 @@ func (m *Map) SupplyChanged(now time.Duration) {
 	if sp := &m.supply; sp.read != nil {
 		sp.stale = true
 		if m.parent != nil && sp.dueAt == Never {
-			sp.dueAt = max(now+supplyGap/8, sp.sentAt+supplyGap)
+			sp.dueAt = max(now, sp.paidAt-(supplyBurst-1)*supplyGap)
 		}
 	}
-}
-
-func (s *slot) supply() []codec.Supply {
-	if s.child == nil || s.row.Summary == nil || len(s.child.supply) != len(s.row.Summary.Shapes) {
-		return nil
-	}
-	return s.child.supply
 }
 
 func (m *Map) takeSupply(s *slot, reported []int64) {
@@ -94,7 +91,7 @@ func (m *Map) supplyToReport() []int64 {
 	if sp.read == nil {
 		return nil
 	}
-	sp.reported, sp.sentAt, sp.dueAt = m.supplyBelow(), m.now, Never
+	sp.reported, sp.dueAt = m.supplyBelow(), Never
 	flat := make([]int64, 0, 2*len(sp.reported))
 	for _, s := range sp.reported {
 		flat = append(flat, int64(s.Free), int64(s.Block))
@@ -110,6 +107,7 @@ func (m *Map) reportSupply() {
 	if p == nil || !p.accepted || slices.EqualFunc(m.supplyBelow(), m.supply.reported, alike) {
 		return
 	}
+	m.supply.paidAt = max(m.supply.paidAt, m.now) + supplyGap
 	r := m.newReport()
 	r.To, r.OwnHash, r.Quiet, r.Supply = p.Key[:], m.Own(p.depth+1).hash, true, m.supplyToReport()
 	m.cfg.Send(p.Addr, &wire.Frame{Body: &wire.Frame_Report{Report: r}})

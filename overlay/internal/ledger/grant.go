@@ -8,9 +8,9 @@ import (
 	"github.com/gohard/go-hard/overlay/internal/wire"
 )
 
-// doubtFor is how long after a grant among several owners its origin may well be
+// DoubtFor is how long after a grant among several owners its origin may well be
 // undoing it still.
-const doubtFor = 100 * time.Millisecond
+const DoubtFor = 100 * time.Millisecond
 
 // A Receipt is an answer that may be sent once a batch is durable.
 type Receipt struct {
@@ -82,7 +82,7 @@ func (l *Ledger) Grant(a Asker, msg *wire.Grant) (Receipt, bool) {
 		e.extend(a.Holder, l.now+term)
 	}
 	if msg.Shared {
-		e.doubted = l.now + doubtFor
+		e.doubted = l.now + DoubtFor
 	}
 	l.dropHolds(func(h *hold) bool { return h.Query == a.Query })
 	l.insert(e)

@@ -333,7 +333,8 @@ type Report struct {
 	Supply        []int64                `protobuf:"varint,16,rep,packed,name=supply,proto3" json:"supply,omitempty"` // free and largest block, by shape of own
 	Quiet         bool                   `protobuf:"varint,17,opt,name=quiet,proto3" json:"quiet,omitempty"`          // no reply is wanted
 	Accord        uint32                 `protobuf:"fixed32,18,opt,name=accord,proto3" json:"accord,omitempty"`
-	Passing       bool                   `protobuf:"varint,19,opt,name=passing,proto3" json:"passing,omitempty"` // the sender is new, and needs rows only from the last member on its way
+	Passing       bool                   `protobuf:"varint,19,opt,name=passing,proto3" json:"passing,omitempty"`                      // the sender is new, and needs rows only from the last member on its way
+	RoundTrip     uint32                 `protobuf:"varint,20,opt,name=round_trip,json=roundTrip,proto3" json:"round_trip,omitempty"` // to the parent, as the sender last measured it, in microseconds
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -499,6 +500,13 @@ func (x *Report) GetPassing() bool {
 		return x.Passing
 	}
 	return false
+}
+
+func (x *Report) GetRoundTrip() uint32 {
+	if x != nil {
+		return x.RoundTrip
+	}
+	return 0
 }
 
 // A Chart answers a Report, or tells a child what has changed.
@@ -1175,7 +1183,7 @@ const file_atlas_proto_rawDesc = "" +
 	"\amembers\x18\b \x03(\v2\x10.hard.v1.ContactR\amembers\x12\x14\n" +
 	"\x05cards\x18\t \x03(\fR\x05cards\x12\x18\n" +
 	"\asummary\x18\n" +
-	" \x01(\fR\asummary\"\xbf\x03\n" +
+	" \x01(\fR\asummary\"\xde\x03\n" +
 	"\x06Report\x12!\n" +
 	"\x04tree\x18\x01 \x01(\x0e2\r.hard.v1.TreeR\x04tree\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x0e\n" +
@@ -1196,7 +1204,9 @@ const file_atlas_proto_rawDesc = "" +
 	"\x06supply\x18\x10 \x03(\x03R\x06supply\x12\x14\n" +
 	"\x05quiet\x18\x11 \x01(\bR\x05quiet\x12\x16\n" +
 	"\x06accord\x18\x12 \x01(\aR\x06accord\x12\x18\n" +
-	"\apassing\x18\x13 \x01(\bR\apassing\"\xcd\x02\n" +
+	"\apassing\x18\x13 \x01(\bR\apassing\x12\x1d\n" +
+	"\n" +
+	"round_trip\x18\x14 \x01(\rR\troundTrip\"\xcd\x02\n" +
 	"\x05Chart\x12!\n" +
 	"\x04tree\x18\x01 \x01(\x0e2\r.hard.v1.TreeR\x04tree\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x0e\n" +

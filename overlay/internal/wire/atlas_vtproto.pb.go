@@ -272,6 +272,13 @@ func (m *Report) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.RoundTrip != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.RoundTrip))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0xa0
+	}
 	if m.Passing {
 		i--
 		if m.Passing {
@@ -1201,6 +1208,9 @@ func (m *Report) SizeVT() (n int) {
 	}
 	if m.Passing {
 		n += 3
+	}
+	if m.RoundTrip != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.RoundTrip))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2557,6 +2567,25 @@ func (m *Report) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.Passing = bool(v != 0)
+		case 20:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field RoundTrip", wireType)
+			}
+			m.RoundTrip = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.RoundTrip |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -345,6 +345,7 @@ type Offer struct {
 	Portions      int64                  `protobuf:"varint,9,opt,name=portions,proto3" json:"portions,omitempty"` // of the sub-query that was asked: how many are offered
 	Spare         int64                  `protobuf:"varint,10,opt,name=spare,proto3" json:"spare,omitempty"`      // and how many more there are
 	Surplus       int64                  `protobuf:"varint,12,opt,name=surplus,proto3" json:"surplus,omitempty"`  // and about how many beyond what the whole request needs
+	Pledges       []*Piece               `protobuf:"bytes,13,rep,name=pledges,proto3" json:"pledges,omitempty"`   // granted to the request already, and so not free
 	Refused       bool                   `protobuf:"varint,11,opt,name=refused,proto3" json:"refused,omitempty"`  // the hold or grant that this answers could not be made
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -455,6 +456,13 @@ func (x *Offer) GetSurplus() int64 {
 		return x.Surplus
 	}
 	return 0
+}
+
+func (x *Offer) GetPledges() []*Piece {
+	if x != nil {
+		return x.Pledges
+	}
+	return nil
 }
 
 func (x *Offer) GetRefused() bool {
@@ -1332,7 +1340,7 @@ const file_lease_proto_rawDesc = "" +
 	"\x06amount\x18\x03 \x01(\x03R\x06amount\x12\x12\n" +
 	"\x04item\x18\x04 \x01(\rR\x04item\x12\x12\n" +
 	"\x04copy\x18\x05 \x03(\rR\x04copy\x12\x16\n" +
-	"\x06device\x18\x06 \x01(\tR\x06device\"\xd3\x02\n" +
+	"\x06device\x18\x06 \x01(\tR\x06device\"\xfd\x02\n" +
 	"\x05Offer\x12#\n" +
 	"\x05owner\x18\x01 \x01(\v2\r.hard.v1.PeerR\x05owner\x12\x14\n" +
 	"\x05query\x18\x02 \x01(\x06R\x05query\x12'\n" +
@@ -1345,7 +1353,8 @@ const file_lease_proto_rawDesc = "" +
 	"\bportions\x18\t \x01(\x03R\bportions\x12\x14\n" +
 	"\x05spare\x18\n" +
 	" \x01(\x03R\x05spare\x12\x18\n" +
-	"\asurplus\x18\f \x01(\x03R\asurplus\x12\x18\n" +
+	"\asurplus\x18\f \x01(\x03R\asurplus\x12(\n" +
+	"\apledges\x18\r \x03(\v2\x0e.hard.v1.PieceR\apledges\x12\x18\n" +
 	"\arefused\x18\v \x01(\bR\arefused\",\n" +
 	"\x06Ticket\x12\x12\n" +
 	"\x04boot\x18\x01 \x01(\x06R\x04boot\x12\x0e\n" +
@@ -1463,27 +1472,28 @@ var file_lease_proto_depIdxs = []int32{
 	17, // 0: hard.v1.Offer.owner:type_name -> hard.v1.Peer
 	5,  // 1: hard.v1.Offer.ticket:type_name -> hard.v1.Ticket
 	6,  // 2: hard.v1.Offer.blockers:type_name -> hard.v1.Blocker
-	0,  // 3: hard.v1.Blocker.obstacle:type_name -> hard.v1.Obstacle
-	2,  // 4: hard.v1.Hold.terms:type_name -> hard.v1.Terms
-	3,  // 5: hard.v1.Hold.claims:type_name -> hard.v1.Claim
-	0,  // 6: hard.v1.Hold.as:type_name -> hard.v1.Obstacle
-	17, // 7: hard.v1.Hold.origin:type_name -> hard.v1.Peer
-	2,  // 8: hard.v1.Grant.terms:type_name -> hard.v1.Terms
-	3,  // 9: hard.v1.Grant.claims:type_name -> hard.v1.Claim
-	5,  // 10: hard.v1.Grant.ticket:type_name -> hard.v1.Ticket
-	17, // 11: hard.v1.Granted.owner:type_name -> hard.v1.Peer
-	11, // 12: hard.v1.Granted.pieces:type_name -> hard.v1.Piece
-	3,  // 13: hard.v1.Piece.claims:type_name -> hard.v1.Claim
-	11, // 14: hard.v1.Renew.pieces:type_name -> hard.v1.Piece
-	1,  // 15: hard.v1.Release.manner:type_name -> hard.v1.Release.Manner
-	11, // 16: hard.v1.Shrink.pieces:type_name -> hard.v1.Piece
-	16, // 17: hard.v1.Handle.stakes:type_name -> hard.v1.Stake
-	17, // 18: hard.v1.Stake.owner:type_name -> hard.v1.Peer
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	11, // 3: hard.v1.Offer.pledges:type_name -> hard.v1.Piece
+	0,  // 4: hard.v1.Blocker.obstacle:type_name -> hard.v1.Obstacle
+	2,  // 5: hard.v1.Hold.terms:type_name -> hard.v1.Terms
+	3,  // 6: hard.v1.Hold.claims:type_name -> hard.v1.Claim
+	0,  // 7: hard.v1.Hold.as:type_name -> hard.v1.Obstacle
+	17, // 8: hard.v1.Hold.origin:type_name -> hard.v1.Peer
+	2,  // 9: hard.v1.Grant.terms:type_name -> hard.v1.Terms
+	3,  // 10: hard.v1.Grant.claims:type_name -> hard.v1.Claim
+	5,  // 11: hard.v1.Grant.ticket:type_name -> hard.v1.Ticket
+	17, // 12: hard.v1.Granted.owner:type_name -> hard.v1.Peer
+	11, // 13: hard.v1.Granted.pieces:type_name -> hard.v1.Piece
+	3,  // 14: hard.v1.Piece.claims:type_name -> hard.v1.Claim
+	11, // 15: hard.v1.Renew.pieces:type_name -> hard.v1.Piece
+	1,  // 16: hard.v1.Release.manner:type_name -> hard.v1.Release.Manner
+	11, // 17: hard.v1.Shrink.pieces:type_name -> hard.v1.Piece
+	16, // 18: hard.v1.Handle.stakes:type_name -> hard.v1.Stake
+	17, // 19: hard.v1.Stake.owner:type_name -> hard.v1.Peer
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_lease_proto_init() }

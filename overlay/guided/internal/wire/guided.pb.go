@@ -83,6 +83,8 @@ type Seek struct {
 	Avoid         [][]byte               `protobuf:"bytes,5,rep,name=avoid,proto3" json:"avoid,omitempty"`    // prefixes that have been tried
 	Guide         *Node                  `protobuf:"bytes,6,opt,name=guide,proto3" json:"guide,omitempty"`    // the first node on the way that had a choice, and knew its supply
 	Branch        uint32                 `protobuf:"varint,7,opt,name=branch,proto3" json:"branch,omitempty"` // which of the origin's first steps this comes from
+	Scouts        bool                   `protobuf:"varint,8,opt,name=scouts,proto3" json:"scouts,omitempty"` // the origin would like to hear of other owners
+	Others        []*Source              `protobuf:"bytes,9,rep,name=others,proto3" json:"others,omitempty"`  // some that could have served it too
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -166,12 +168,27 @@ func (x *Seek) GetBranch() uint32 {
 	return 0
 }
 
+func (x *Seek) GetScouts() bool {
+	if x != nil {
+		return x.Scouts
+	}
+	return false
+}
+
+func (x *Seek) GetOthers() []*Source {
+	if x != nil {
+		return x.Others
+	}
+	return nil
+}
+
 // Answer accounts for portions of a search, whether or not they were found.
 type Answer struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Share         int64                  `protobuf:"varint,1,opt,name=share,proto3" json:"share,omitempty"`
 	Guide         *Node                  `protobuf:"bytes,2,opt,name=guide,proto3" json:"guide,omitempty"`
 	Branch        uint32                 `protobuf:"varint,3,opt,name=branch,proto3" json:"branch,omitempty"`
+	Others        []*Source              `protobuf:"bytes,4,rep,name=others,proto3" json:"others,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -225,6 +242,13 @@ func (x *Answer) GetBranch() uint32 {
 		return x.Branch
 	}
 	return 0
+}
+
+func (x *Answer) GetOthers() []*Source {
+	if x != nil {
+		return x.Others
+	}
+	return nil
 }
 
 type Node struct {
@@ -451,7 +475,7 @@ const file_guided_proto_rawDesc = "" +
 	"\fguided.proto\x12\x0ehard.guided.v1\"c\n" +
 	"\aMessage\x12(\n" +
 	"\x04seek\x18\x01 \x01(\v2\x14.hard.guided.v1.SeekR\x04seek\x12.\n" +
-	"\x06answer\x18\x02 \x01(\v2\x16.hard.guided.v1.AnswerR\x06answer\"\xb2\x01\n" +
+	"\x06answer\x18\x02 \x01(\v2\x16.hard.guided.v1.AnswerR\x06answer\"\xfa\x01\n" +
 	"\x04Seek\x12\x12\n" +
 	"\x04want\x18\x01 \x01(\x03R\x04want\x12\x14\n" +
 	"\x05whole\x18\x02 \x01(\bR\x05whole\x12\x12\n" +
@@ -459,11 +483,14 @@ const file_guided_proto_rawDesc = "" +
 	"\x04hops\x18\x04 \x01(\rR\x04hops\x12\x14\n" +
 	"\x05avoid\x18\x05 \x03(\fR\x05avoid\x12*\n" +
 	"\x05guide\x18\x06 \x01(\v2\x14.hard.guided.v1.NodeR\x05guide\x12\x16\n" +
-	"\x06branch\x18\a \x01(\rR\x06branch\"b\n" +
+	"\x06branch\x18\a \x01(\rR\x06branch\x12\x16\n" +
+	"\x06scouts\x18\b \x01(\bR\x06scouts\x12.\n" +
+	"\x06others\x18\t \x03(\v2\x16.hard.guided.v1.SourceR\x06others\"\x92\x01\n" +
 	"\x06Answer\x12\x14\n" +
 	"\x05share\x18\x01 \x01(\x03R\x05share\x12*\n" +
 	"\x05guide\x18\x02 \x01(\v2\x14.hard.guided.v1.NodeR\x05guide\x12\x16\n" +
-	"\x06branch\x18\x03 \x01(\rR\x06branch\".\n" +
+	"\x06branch\x18\x03 \x01(\rR\x06branch\x12.\n" +
+	"\x06others\x18\x04 \x03(\v2\x16.hard.guided.v1.SourceR\x06others\".\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04addr\x18\x02 \x01(\tR\x04addr\"\x98\x01\n" +
@@ -501,19 +528,21 @@ var file_guided_proto_goTypes = []any{
 	(*Factor)(nil),  // 6: hard.guided.v1.Factor
 }
 var file_guided_proto_depIdxs = []int32{
-	1, // 0: hard.guided.v1.Message.seek:type_name -> hard.guided.v1.Seek
-	2, // 1: hard.guided.v1.Message.answer:type_name -> hard.guided.v1.Answer
-	3, // 2: hard.guided.v1.Seek.guide:type_name -> hard.guided.v1.Node
-	3, // 3: hard.guided.v1.Answer.guide:type_name -> hard.guided.v1.Node
-	5, // 4: hard.guided.v1.Lesson.sources:type_name -> hard.guided.v1.Source
-	3, // 5: hard.guided.v1.Lesson.guide:type_name -> hard.guided.v1.Node
-	6, // 6: hard.guided.v1.Lesson.factors:type_name -> hard.guided.v1.Factor
-	3, // 7: hard.guided.v1.Source.node:type_name -> hard.guided.v1.Node
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	1,  // 0: hard.guided.v1.Message.seek:type_name -> hard.guided.v1.Seek
+	2,  // 1: hard.guided.v1.Message.answer:type_name -> hard.guided.v1.Answer
+	3,  // 2: hard.guided.v1.Seek.guide:type_name -> hard.guided.v1.Node
+	5,  // 3: hard.guided.v1.Seek.others:type_name -> hard.guided.v1.Source
+	3,  // 4: hard.guided.v1.Answer.guide:type_name -> hard.guided.v1.Node
+	5,  // 5: hard.guided.v1.Answer.others:type_name -> hard.guided.v1.Source
+	5,  // 6: hard.guided.v1.Lesson.sources:type_name -> hard.guided.v1.Source
+	3,  // 7: hard.guided.v1.Lesson.guide:type_name -> hard.guided.v1.Node
+	6,  // 8: hard.guided.v1.Lesson.factors:type_name -> hard.guided.v1.Factor
+	3,  // 9: hard.guided.v1.Source.node:type_name -> hard.guided.v1.Node
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_guided_proto_init() }
