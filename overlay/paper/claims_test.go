@@ -178,7 +178,8 @@ func TestASourceThatRunsDryIsDropped(t *testing.T) {
 		path, _ := find(t, c, 2, overlay.Reserve, "4 core(clock = 4GHz)")
 		owners = append(owners, path[slices.IndexFunc(path, func(s overlay.Step) bool { return s.Name == "hold" })].Node+"#0")
 		followed := slices.DeleteFunc(path, func(s overlay.Step) bool {
-			return !slices.Contains(s.Details, overlay.Detail{Key: "why", Value: "a source of resource"})
+			return !slices.Contains(s.Details, overlay.Detail{Key: "why", Value: "a source of resource"}) ||
+				!slices.Contains(s.Details, overlay.Detail{Key: "event", Value: "Downward"})
 		})
 		sources = append(sources, details(followed, "to")...)
 	}
