@@ -1,0 +1,131 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestMain(m *testing.M) {
+	serveIfChild()
+	os.Exit(m.Run())
+}
+
+func TestEveryRowIsMeasured(t *testing.T) {
+	if _, err := exec.LookPath("etcd"); err != nil {
+		t.Skip(err)
+	}
+	var stdout, stderr strings.Builder
+	dir := t.TempDir()
+	if code := run(t.Context(), []string{"--short", "--json", "--processes", "4", "--dir", dir}, &stdout, &stderr); code != 0 {
+		t.Fatalf("exit code %d: %s", code, &stderr)
+	}
+	var r report
+	if err := json.Unmarshal([]byte(stdout.String()), &r); err != nil {
+		t.Fatal(err)
+	}
+	for _, row := range allRows() {
+		if !slices.ContainsFunc(r.Lines, func(l *line) bool { return l.Row == row && l.Ours.Median > 0 && (l.Peer == "" || l.Theirs.Median > 0) }) {
+			t.Errorf("row %s has no figure", row)
+		}
+	}
+	if left, _ := os.ReadDir(dir); len(left) > 0 {
+		t.Errorf("it left %v behind", left)
+	}
+}
+
+func TestBadFlags(t *testing.T) {
+	for args, want := range map[string]string{
+		"--rows fnid": "choose from reserve", "--rows ,": "empty", "--runs 0": "more than 0", "--processes 33": "from 1 to 32",
+		"find": "--rows", "--rows match --dir /no/such/folder": "--dir",
+	} {
+		var stdout, stderr strings.Builder
+		if code := run(t.Context(), strings.Fields(args), &stdout, &stderr); code == 0 || !strings.Contains(stderr.String(), want) {
+			t.Errorf("%s: exit code %d: %s", args, code, &stderr)
+		}
+	}
+}
+
+// A cheat answers without keeping account of anything.
+type cheat func(demand) []core
+
+func (cheat) String() string { return "a cheat" }
+
+func (c cheat) reserve(_ context.Context, _ int, d demand) (grant, error) {
+	if cores := c(d); cores != nil {
+		return grant{cores, func(context.Context) error { return nil }}, nil
+	}
+	return grant{}, errBusy
+}
+
+func TestCheatsAreCaught(t *testing.T) {
+	first := func(host, n int) (cores []core) {
+		for i := range n {
+			cores = append(cores, core{host, i})
+		}
+		return cores
+	}
+	for want, c := range map[string]cheat{
+		"twice":           func(d demand) []core { return first(int(d.model), d.cores) },
+		"not of model":    func(d demand) []core { return first(int(d.model)+1, d.cores) },
+		"19 cores of":     func(d demand) []core { return first(int(d.model), d.cores-1) },
+		"0 cores, not":    func(demand) []core { return []core{} },
+		"only 0 requests": func(demand) []core { return nil },
+	} {
+		if err := warm(t.Context(), c, 0); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("want an error with %q; got %v", want, err)
+		}
+	}
+}
+
+func TestTable(t *testing.T) {
+	var r report
+	for _, run := range [][2]float64{{3000, 1000}, {1234, 617}, {9000, 1000}} {
+		r.add(line{Row: "reserve", Work: "rate", Unit: pairsASecond, Peer: "peer", Target: new(3.0)}, run[0], run[1])
+		r.add(line{Row: "reserve", Work: "time", Unit: microseconds, Peer: "peer", Target: new(1.0)}, run[0], run[1])
+	}
+	var out strings.Builder
+	if err := r.writeMarkdown(&out); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{
+		"| rate, pairs/s | 3,000 (1,230 to 9,000) | peer | 1,000 (617 to 1,000) | 3 (2 to 9) | 3: met |",
+		"| 0.333 (0.111 to 0.5) | 1: **missed** |",
+	} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("no %s in\n%s", want, &out)
+		}
+	}
+}
+
+// BenchmarkOurs runs our side with no peer, for a profiler that follows child processes.
+func BenchmarkOurs(b *testing.B) {
+	for _, processes := range []int{1, hostCount} {
+		for _, clients := range []int{1, maxClients} {
+			b.Run(fmt.Sprintf("processes=%d/clients=%d", processes, clients), func(b *testing.B) {
+				c, err := startCluster(b.Context(), b.TempDir(), processes)
+				if err != nil {
+					b.Fatal(err)
+				}
+				defer c.close()
+				var all trial
+				for b.Loop() {
+					t, err := churn(clients, usual)(b.Context(), c, time.Second)
+					if err != nil {
+						b.Fatal(err)
+					}
+					all.reserves = append(all.reserves, t.reserves...)
+				}
+				b.ReportMetric(float64(b.Elapsed())/float64(len(all.reserves)), "ns/op")
+				b.ReportMetric(all.reserves.quantile(.5), "µs-median")
+				b.ReportMetric(all.reserves.quantile(.99), "µs-p99")
+			})
+		}
+	}
+}

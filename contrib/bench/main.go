@@ -1,0 +1,134 @@
+// Command bench runs HARD and its peers side by side, on loopback and on servers that it
+// starts itself, and prints a table of ratios. It needs etcd on the PATH.
+//
+// It is a module of its own, so that no user of the library depends on the peers.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// A bench is one invocation: what was asked for, and the lines measured so far.
+type bench struct {
+	rows      []string
+	runs      int
+	slice     time.Duration // how long one contender has for one workload in one run
+	short     bool
+	processes int
+	dir       string
+	progress  io.Writer
+
+	report report
+}
+
+// A part measures those of its rows that were asked for.
+type part struct {
+	rows    []string
+	measure func(*bench, context.Context) error
+}
+
+var parts = []part{
+	{[]string{"reserve", "wide", "busy"}, (*bench).againstEtcd},
+	{[]string{"find"}, (*bench).againstSerf},
+	{[]string{"local"}, (*bench).local},
+	{[]string{"match"}, (*bench).match},
+}
+
+func allRows() (rows []string) {
+	for _, p := range parts {
+		rows = append(rows, p.rows...)
+	}
+	return rows
+}
+
+func main() {
+	serveIfChild()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	code := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	stop()
+	os.Exit(code)
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	b := &bench{progress: stderr}
+	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
+	flags.SetOutput(stderr)
+	rows := flags.String("rows", strings.Join(allRows(), ","), "what to measure")
+	asJSON := flags.Bool("json", false, "print JSON, with every run's figure")
+	flags.IntVar(&b.runs, "runs", 5, "how many times to measure everything")
+	flags.DurationVar(&b.slice, "time", 2*time.Second, "how long each contender has for each workload in each run")
+	flags.BoolVar(&b.short, "short", false, "one brief run, to see that it works")
+	flags.IntVar(&b.processes, "processes", hostCount, "how many processes our nodes are divided among, against etcd")
+	flags.StringVar(&b.dir, "dir", os.TempDir(), "a folder on a real disk, for both sides' data")
+	if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
+		return 0
+	} else if err != nil {
+		return 2
+	}
+	b.rows = strings.FieldsFunc(strings.ToLower(*rows), func(r rune) bool { return r == ',' || r == ' ' })
+	if err := b.check(flags.Args()); err != nil {
+		fmt.Fprintln(stderr, "bench:", err)
+		return 2
+	}
+	err := b.measure(ctx)
+	if err == nil && *asJSON {
+		err = b.report.writeJSON(stdout)
+	} else if err == nil {
+		err = b.report.writeMarkdown(stdout)
+	}
+	if err != nil {
+		fmt.Fprintln(stderr, "bench:", err)
+		return 1
+	}
+	return 0
+}
+
+func (b *bench) check(extra []string) error {
+	unknown := slices.IndexFunc(b.rows, func(row string) bool { return !slices.Contains(allRows(), row) })
+	switch {
+	case len(extra) > 0:
+		return fmt.Errorf("%q is not a flag: choose rows with --rows", extra[0])
+	case len(b.rows) == 0:
+		return fmt.Errorf("--rows is empty: choose from %s", strings.Join(allRows(), ", "))
+	case unknown >= 0:
+		return fmt.Errorf("there is no row %q: choose from %s", b.rows[unknown], strings.Join(allRows(), ", "))
+	case b.runs < 1 || b.slice <= 0:
+		return errors.New("--runs and --time must be more than 0")
+	case b.processes < 1 || b.processes > hostCount:
+		return fmt.Errorf("--processes is %d, but must be from 1 to %d", b.processes, hostCount)
+	}
+	return nil
+}
+
+func (b *bench) wants(row string) bool { return slices.Contains(b.rows, row) }
+
+func (b *bench) say(format string, args ...any) { fmt.Fprintf(b.progress, format+"\n", args...) }
+
+func (b *bench) measure(ctx context.Context) (err error) {
+	if b.short {
+		b.runs, b.slice = 1, 100*time.Millisecond
+	}
+	if b.dir, err = os.MkdirTemp(b.dir, "hard-bench-"); err != nil {
+		return fmt.Errorf("--dir: %w", err)
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(b.dir)) }()
+	b.report = report{Machine: describeMachine(b.dir), Runs: b.runs}
+	for _, p := range parts {
+		if slices.ContainsFunc(p.rows, b.wants) {
+			if err := p.measure(b, ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return ctx.Err()
+}
