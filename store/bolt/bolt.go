@@ -4,6 +4,8 @@
 // missing records are found. A damaged file is never handed to bbolt: Open
 // copies what is intact to a new file, keeps the old one beside it, and leaves
 // Scan to say which tables were hit.
+//
+// While a store is open, its latest batches may be in a journal beside the file.
 package bolt
 
 import (
@@ -12,6 +14,7 @@ import (
 	"io/fs"
 	"os"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
@@ -28,11 +31,24 @@ type Store struct {
 	db     *bbolt.DB
 	file   *os.File // db's own
 
-	commits  uint64 // how many the file is known to have
+	journal *journal       // nil unless batches may be appended to it
+	named   bool           // the file may name a journal, so no other can be started
+	logged  []store.Record // what the journal has, and the file lacks
+	wait    int            // commits before a journal is started
+
+	commits  uint64 // how many the store is known to have
+	filed    uint64 // and how many of them the file has
 	reported bool   // a Scan has returned the damage that the manifest records
 	broken   error  // damage that Apply met, which only a Scan or a restart repairs
 	stuck    bool   // bbolt panicked with its lock held, and cannot be closed
 }
+
+// A store that is written only a few times is not worth a journal. One that has found no room
+// for it tries again much later.
+const (
+	journalAfter = 8
+	journalRetry = 1024
+)
 
 // Open opens the store in a folder, making both if need be. It does not wait
 // for another process: it returns store.ErrLocked. Its other errors may match
@@ -43,7 +59,7 @@ func Open(dir string) (*Store, error) {
 	if err != nil {
 		return nil, explain(dir, err)
 	}
-	s := &Store{folder: f}
+	s := &Store{folder: f, wait: journalAfter}
 	if _, err := s.load(); err != nil {
 		return nil, explain(dir, errors.Join(err, f.close()))
 	}
@@ -64,6 +80,7 @@ func openBolt(path string, open func(string, int, os.FileMode) (*os.File, error)
 
 // load reads the folder, repairs it if need be, and leaves bbolt open on it.
 func (s *Store) load() (*contents, error) {
+	s.closeJournal()
 	c, err := s.folder.read()
 	if errors.Is(err, fs.ErrNotExist) {
 		c, err = &contents{flaw: err}, nil
@@ -92,13 +109,16 @@ func (s *Store) load() (*contents, error) {
 			return nil, err
 		}
 	}
-	s.commits, s.broken = c.commits, nil
+	s.commits, s.filed, s.logged, s.broken = c.commits, c.filed, c.logged, nil
+	if s.named = c.journal != 0; !s.named {
+		s.folder.removeJournal()
+	}
 	return c, nil
 }
 
-// Apply implements store.Store with one bbolt commit. After store.ErrFull it
-// may be called again. If the file is damaged while it is open, Apply may
-// return a *store.DamageError, and then does so until a Scan has repaired it.
+// Apply implements store.Store with one write to the journal, or one bbolt commit.
+// After store.ErrFull it may be called again. If the file is damaged while it is open,
+// Apply may return a *store.DamageError, and then does so until a Scan has repaired it.
 func (s *Store) Apply(batch []store.Record) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -114,11 +134,58 @@ func (s *Store) Apply(batch []store.Record) error {
 	if len(batch) == 0 && !s.reported {
 		return nil
 	}
-	err := s.commit(batch)
-	if errors.Is(err, store.ErrDamaged) {
-		s.broken = err
+	if s.log(batch) {
+		return nil
 	}
-	return explain(s.folder.dir, err)
+	if s.wait--; s.wait < 0 && !s.named {
+		if s.journal, _ = s.folder.startJournal(); s.journal == nil {
+			s.wait = journalRetry
+		}
+	}
+	return explain(s.folder.dir, s.checkpoint(batch))
+}
+
+// log reports whether the journal has taken a batch.
+func (s *Store) log(batch []store.Record) bool {
+	if s.journal == nil || s.reported {
+		return false
+	}
+	fits, err := s.journal.append(s.commits+1, batch)
+	if err != nil {
+		s.closeJournal()
+		s.wait = journalRetry
+	}
+	if !fits || err != nil {
+		return false
+	}
+	s.commits, s.logged = s.commits+1, append(s.logged, batch...)
+	s.folder.witness(s.commits)
+	return true
+}
+
+// checkpoint commits what the journal has and then a batch, which empties the journal.
+func (s *Store) checkpoint(batch []store.Record) error {
+	s.named = s.named || s.journal != nil
+	if err := s.commit(batch); err != nil {
+		// It may have been written all the same, and would then hide the journal's next batch.
+		s.closeJournal()
+		if s.wait = max(s.wait, journalAfter); errors.Is(err, store.ErrDamaged) {
+			s.broken = err
+		}
+		return err
+	}
+	if s.logged = nil; s.journal != nil {
+		s.journal.next = 0
+	} else if s.named {
+		s.named = false
+		s.folder.removeJournal()
+	}
+	return nil
+}
+
+func (s *Store) closeJournal() {
+	s.journal.close()
+	s.journal = nil
 }
 
 func (s *Store) commit(batch []store.Record) (err error) {
@@ -146,10 +213,15 @@ func (s *Store) commit(batch []store.Record) (err error) {
 	if err != nil {
 		return &store.DamageError{Cause: err}
 	}
-	if m.commits < s.commits {
+	if m.commits < s.filed {
 		return &store.DamageError{Cause: errors.New("the file has lost commits while it was open")}
 	}
-	m.commits++
+	if m.commits == s.filed && len(s.logged) > 0 { // else a commit that seemed to fail has them
+		batch = latest(slices.Concat(s.logged, batch))
+	}
+	if m.commits, m.journal = max(m.commits, s.commits)+1, 0; s.journal != nil {
+		m.journal = s.journal.id
+	}
 	if s.reported {
 		m.damage = nil
 	}
@@ -159,7 +231,7 @@ func (s *Store) commit(batch []store.Record) (err error) {
 	if err := tx.Commit(); err != nil {
 		return err
 	}
-	s.commits, s.reported = m.commits, false
+	s.commits, s.filed, s.reported = m.commits, m.commits, false
 	s.folder.witness(m.commits)
 	return nil
 }
@@ -222,7 +294,8 @@ func (s *Store) snapshot() (*contents, error) {
 	return c, explain(s.folder.dir, err)
 }
 
-// Close implements store.Store. Closing twice is harmless.
+// Close implements store.Store. It leaves every record in the bbolt file, and no journal,
+// unless it fails. Closing twice is harmless.
 func (s *Store) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -230,8 +303,13 @@ func (s *Store) Close() error {
 	if f == nil {
 		return nil
 	}
+	var err error
+	if s.closeJournal(); s.named && s.broken == nil {
+		s.reported = false // only a batch of the caller's says that damage has been dealt with
+		err = s.checkpoint(nil)
+	}
 	s.folder = nil
-	return explain(f.dir, errors.Join(s.closeBolt(), f.close()))
+	return explain(f.dir, errors.Join(err, s.closeBolt(), f.close()))
 }
 
 func (s *Store) closeBolt() error {

@@ -20,6 +20,9 @@ import (
 
 var thorough = flag.Bool("thorough", false, "damage every byte, and churn through a million records")
 
+// never keeps a store from starting a journal, for a test of the bbolt file itself.
+const never = 1 << 30
+
 func must[T any](v T, err error) T {
 	check(err)
 	return v
@@ -71,6 +74,7 @@ func randomBatch(random *rand.Rand, keys int) []store.Record {
 func fill(dir string, batches, keys int) []store.Record {
 	s, model, random := must(Open(dir)), memory.New(), rand.New(rand.NewPCG(1, 2))
 	defer s.Close()
+	s.wait = never
 	for range batches {
 		batch := randomBatch(random, keys)
 		check(errors.Join(s.Apply(batch), model.Apply(batch)))
@@ -94,7 +98,7 @@ func TestContract(t *testing.T) {
 func TestSoundFilesHaveNoFlaw(t *testing.T) {
 	s, random := must(Open(t.TempDir())), rand.New(rand.NewPCG(3, 4))
 	defer s.Close()
-	s.db.NoSync = true
+	s.db.NoSync, s.wait = true, never
 	for round := range 240 {
 		batch := make([]store.Record, 40)
 		for i := range batch {
@@ -159,7 +163,7 @@ func TestFileStopsGrowing(t *testing.T) {
 	}
 	s := must(Open(dir))
 	defer s.Close()
-	s.db.NoSync = true
+	s.db.NoSync, s.wait = true, never
 	key := func(i int) string { return fmt.Sprintf("%016x", uint64(i)*0x9e3779b97f4a7c15) }
 	var early int64
 	for i := 0; i < leases; {

@@ -18,8 +18,6 @@ import (
 	"github.com/gohard/go-hard/store/memory"
 )
 
-const sector = 512
-
 // A commit writes its pages, syncs, writes a meta page and syncs. A power cut
 // leaves any of the pages' sectors, or all of them and the meta. For each
 // commit this rebuilds the disk after every page, and after random sectors.
@@ -27,6 +25,7 @@ func TestCrashAtEveryWrite(t *testing.T) {
 	dir, crashed := t.TempDir(), t.TempDir()
 	s, model, random := must(Open(dir)), memory.New(), rand.New(rand.NewPCG(5, 6))
 	defer s.Close()
+	s.wait = never
 	crashes := 0
 	for commit := range 25 {
 		disk, before := must(os.ReadFile(fileOf(dir))), must(scan(model))
@@ -45,9 +44,9 @@ func TestCrashAtEveryWrite(t *testing.T) {
 		disk = append(disk, make([]byte, len(final)-len(disk))...)
 		for range 3 {
 			torn := slices.Clone(disk)
-			for at := 2 * pageSize; at < len(final); at += sector {
+			for at := 2 * pageSize; at < len(final); at += sectorSize {
 				if random.IntN(2) == 0 {
-					copy(torn[at:], final[at:][:sector])
+					copy(torn[at:], final[at:][:sectorSize])
 				}
 			}
 			expect("some sectors", torn, before)
@@ -124,7 +123,7 @@ func TestSecondProcessAndKill(t *testing.T) {
 		out := bufio.NewReader(must(cmd.StdoutPipe()))
 		check(cmd.Start())
 		var acknowledged int
-		for range 1 + round {
+		for range 1 + 3*round { // the later ones reach the journal
 			must(fmt.Fscanln(out, &acknowledged))
 		}
 		_, openErr := Open(dir)

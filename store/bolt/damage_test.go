@@ -120,7 +120,7 @@ func TestL7ChangedByte(t *testing.T) {
 			}
 			for _, flip := range []byte{0x01, 0x80} {
 				file[at] ^= flip
-				what, c := fmt.Sprintf("byte %d ^ %#x", at, flip), must(inspect(bytes.NewReader(file), int64(len(file)), 0))
+				what, c := fmt.Sprintf("byte %d ^ %#x", at, flip), must(inspect(bytes.NewReader(file), int64(len(file)), nil, 0))
 				var damage error
 				if c.damage != nil {
 					damage = c.damage
@@ -294,7 +294,7 @@ func FuzzInspect(f *testing.F) {
 	f.Fuzz(func(t *testing.T, at uint32, patch []byte) {
 		damaged := slices.Clone(file)
 		copy(damaged[int(at%uint32(len(file))):], patch)
-		c, err := inspect(bytes.NewReader(damaged), int64(len(damaged)), 0)
+		c, err := inspect(bytes.NewReader(damaged), int64(len(damaged)), nil, 0)
 		if err == nil && c.damage == nil && !reflect.DeepEqual(c.records, written) {
 			t.Fatal("the records changed unnoticed")
 		}
@@ -302,7 +302,7 @@ func FuzzInspect(f *testing.F) {
 }
 
 func FuzzManifest(f *testing.F) {
-	m := manifest{commits: 3, tallies: tallies{"t": {1, 2}}, damage: &store.DamageError{Tables: []store.Table{"t"}, Cause: errManifest}}
+	m := manifest{commits: 3, journal: 5, tallies: tallies{"t": {1, 2}}, damage: &store.DamageError{Tables: []store.Table{"t"}, Cause: errManifest}}
 	f.Add(m.encode()[sumSize:])
 	f.Fuzz(func(t *testing.T, b []byte) {
 		if m, err := decodeManifest(seal([]byte(manifestKey), b)); err == nil {

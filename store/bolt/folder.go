@@ -127,7 +127,11 @@ func (f *folder) read() (*contents, error) {
 	if !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a regular file", fileName)
 	}
-	return inspect(file, info.Size(), commits)
+	journal, err := f.readJournal()
+	if err != nil {
+		return nil, err
+	}
+	return inspect(file, info.Size(), journal, commits)
 }
 
 // replace makes c the folder's contents in one atomic step, and keeps the file
@@ -152,6 +156,7 @@ func (f *folder) replace(c *contents) error {
 			return err
 		}
 	}
+	c.journal, c.filed, c.logged = 0, c.commits, nil
 	f.witness(c.commits)
 	return nil
 }

@@ -2,6 +2,7 @@ package bolt
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -71,6 +72,20 @@ func decodeRecord(key, sealed []byte) (store.Record, bool) {
 	return r, store.Validate([]store.Record{r}) == nil
 }
 
+// latest returns, in order of table and key, the records that no later one overwrites. It
+// reuses the slice.
+func latest(records []store.Record) []store.Record {
+	order := func(a, b store.Record) int { return cmp.Or(cmp.Compare(a.Table, b.Table), cmp.Compare(a.Key, b.Key)) }
+	slices.Reverse(records)
+	slices.SortStableFunc(records, order)
+	return slices.CompactFunc(records, func(a, b store.Record) bool { return order(a, b) == 0 })
+}
+
+// remaining drops the records that are deletions.
+func remaining(records []store.Record) []store.Record {
+	return slices.DeleteFunc(records, func(r store.Record) bool { return r.Value == nil })
+}
+
 // A tally stands for the contents of a table. Checksums show that a record has
 // changed; only the tally shows that one is missing, or is an older version.
 type tally struct{ count, sum uint64 }
@@ -101,6 +116,7 @@ type manifest struct {
 	txid    uint64 // bbolt's, which ties it to a meta page; a repair starts it afresh
 	commits uint64
 	tallies tallies
+	journal uint64             // the id of the journal that has any later commits, or zero
 	damage  *store.DamageError // what the store's user has yet to deal with
 }
 
@@ -116,6 +132,9 @@ func (m *manifest) encode() []byte {
 		b = appendText(b, string(table))
 		b = binary.AppendUvarint(b, m.tallies[table].count)
 		b = binary.AppendUvarint(b, m.tallies[table].sum)
+	}
+	if m.journal != 0 {
+		b = binary.AppendUvarint(append(b, 0), m.journal)
 	}
 	if m.damage != nil {
 		b = appendText(b, m.damage.Cause.Error())
@@ -142,8 +161,14 @@ func decodeManifest(sealed []byte) (*manifest, error) {
 		table := store.Table(f.text())
 		m.tallies[table] = tally{f.number(), f.number()}
 	}
+	if len(f.rest) > 0 && f.rest[0] == 0 { // a cause is never empty
+		f.rest = f.rest[1:]
+		if m.journal = f.number(); m.journal == 0 {
+			return nil, errManifest
+		}
+	}
 	if len(f.rest) > 0 {
-		m.damage = &store.DamageError{Cause: errors.New(f.text())}
+		m.damage = &store.DamageError{Cause: errors.New(cmp.Or(f.text(), "the cause is unknown"))}
 		for len(f.rest) > 0 {
 			m.damage.Tables = append(m.damage.Tables, store.Table(f.text()))
 		}

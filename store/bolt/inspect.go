@@ -16,6 +16,11 @@ type contents struct {
 	commits uint64
 	damage  *store.DamageError // records lost, now or earlier and not yet dealt with
 	flaw    error              // why the file must be rebuilt before bbolt may open it
+
+	// Records and commits include those of the journal, if the file names one.
+	journal uint64
+	filed   uint64         // the commits that are in the file itself
+	logged  []store.Record // what only the journal has
 }
 
 // lose notes that some tables, or any if none is given, have lost records.
@@ -31,9 +36,9 @@ func (c *contents) lose(cause error, tables ...store.Table) {
 	c.damage = &store.DamageError{Tables: tables, Cause: cause}
 }
 
-// inspect reads a file that is known to have had at least so many commits. Its
-// only error is that the file is newer; anything else wrong is in the contents.
-func inspect(file io.ReaderAt, size int64, commits uint64) (*contents, error) {
+// inspect reads a file and its journal, which are known to have had at least so many
+// commits. Its only error is that the file is newer; anything else wrong is in the contents.
+func inspect(file io.ReaderAt, size int64, journal []byte, commits uint64) (*contents, error) {
 	var metas []meta
 	var lostMeta error
 	for id := range int64(2) {
@@ -68,6 +73,9 @@ func inspect(file io.ReaderAt, size int64, commits uint64) (*contents, error) {
 	if lostMeta != nil {
 		c.lose(lostMeta)
 	}
+	if c.filed = c.commits; c.journal != 0 {
+		c.replay(journal)
+	}
 	if 0 < c.commits && c.commits < commits {
 		c.lose(fmt.Errorf("the file has gone back from commit %d to commit %d", commits, c.commits))
 	}
@@ -98,7 +106,7 @@ func inspectCommit(file io.ReaderAt, size int64, at meta) (*contents, error) {
 		c.lose(flaw)
 		return c, nil
 	}
-	c.commits, c.damage = m.commits, m.damage
+	c.commits, c.damage, c.journal = m.commits, m.damage, m.journal
 	if tables := m.tallies.differences(w.tallies); len(tables) > 0 {
 		c.lose(flaw, tables...)
 	}
