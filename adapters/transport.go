@@ -55,6 +55,12 @@ type Node struct {
 	// transport. The frame belongs to the node from then on.
 	Receive func(from Sender, frame []byte)
 
+	// Handle, unless nil, may be called in place of Receive by a goroutine that
+	// holds no lock and has no other frame to deliver. The node may then deal
+	// with the frame there and then, which saves waking another goroutine. It
+	// may call Send and Distance, and waits for neither the network nor a disk.
+	Handle func(from Sender, frame []byte)
+
 	// Refused tells the node that a peer turned it away, or was turned away
 	// when dialled, for a reason that trying again will not mend. It may be
 	// nil. It never blocks.
@@ -85,8 +91,8 @@ type Transport interface {
 	Send(to Addr, frame []byte) error
 
 	// Close makes a brief attempt to send what is queued, and stops the
-	// transport. When it returns, Receive is not running and will not be
-	// called again. Closing twice is harmless.
+	// transport. When it returns, Receive and Handle are not running and
+	// will not be called again. Closing twice is harmless.
 	Close() error
 }
 

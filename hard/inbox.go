@@ -22,6 +22,7 @@ type inbox struct {
 	arrivals []arrival
 	bytes    int
 	dropped  int64
+	taken    bool // some that were taken have yet to be dealt with
 }
 
 // An arrival is a frame, or a peer's refusal.
@@ -53,8 +54,22 @@ func (in *inbox) take(empty []arrival) []arrival {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	arrivals := in.arrivals
-	in.arrivals, in.bytes = empty, 0
+	in.arrivals, in.bytes, in.taken = empty, 0, true
 	return arrivals
+}
+
+// done says that all that was taken has been dealt with.
+func (in *inbox) done() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.taken = false
+}
+
+// idle reports whether a frame that went round the inbox would overtake none.
+func (in *inbox) idle() bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return len(in.arrivals) == 0 && !in.taken
 }
 
 func (in *inbox) load() (depth, dropped int64) {

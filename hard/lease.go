@@ -17,20 +17,33 @@ type Lease struct {
 	found         atomic.Pointer[overlay.Answer]
 	started, done chan struct{}
 	claimed       bool // some caller has it; guarded by the node's lock
+
+	first overlay.Lease // most leases never have another state
+	ended atomic.Bool
+	err   error // set before ended
 }
 
+// already is the channel of a lease that had begun when it was made.
+var already = func() chan struct{} {
+	c := make(chan struct{})
+	close(c)
+	return c
+}()
+
 func (n *Node) newLease(state *overlay.Lease) *Lease {
-	l := &Lease{node: n, started: make(chan struct{}), done: make(chan struct{})}
-	l.update(state)
+	l := &Lease{node: n, first: *state, started: already, done: make(chan struct{})}
+	if l.state.Store(&l.first); state.Deadline == 0 {
+		l.started = make(chan struct{})
+	}
 	return l
 }
 
 // track takes the machine's news of a lease that this node holds.
-func (n *Node) track(state overlay.Lease) {
+func (n *Node) track(state *overlay.Lease) {
 	if l := n.leases[state.ID]; l != nil {
-		l.update(&state)
+		l.update(state)
 	} else if state.Err == nil {
-		n.leases[state.ID] = n.newLease(&state)
+		n.leases[state.ID] = n.newLease(state)
 	}
 }
 
@@ -54,24 +67,23 @@ func (l *Lease) update(state *overlay.Lease) {
 		l.end(state.Err)
 		return
 	}
-	if l.state.Store(state); state.Deadline > 0 {
+	if l.state.Store(new(*state)); state.Deadline > 0 {
 		closeOnce(l.started)
 	}
 }
 
 // end keeps the last deadline, for Expires.
 func (l *Lease) end(why error) {
-	state := *l.state.Load()
-	state.Err = why
-	l.state.Store(&state)
-	if l.node.leases[state.ID] == l {
-		delete(l.node.leases, state.ID)
+	l.err = why
+	l.ended.Store(true)
+	if l.node.leases[l.first.ID] == l {
+		delete(l.node.leases, l.first.ID)
 	}
-	closeOnce(l.done)
+	close(l.done)
 }
 
 // ID returns the lease's public name.
-func (l *Lease) ID() LeaseID { return l.state.Load().ID }
+func (l *Lease) ID() LeaseID { return l.first.ID }
 
 // Handle returns the secret that adopts, renews or releases the lease, on any node and
 // after any restart. It changes when the lease grows or shrinks, so save it again then:
@@ -86,8 +98,8 @@ func (l *Lease) Resources() []Resource { return l.state.Load().Resources }
 // may be paused just after asking, which only a resource's fence protects against.
 func (l *Lease) Valid() bool {
 	l.node.clock.checkSuspend()
-	state := l.state.Load()
-	return state.Err == nil && l.node.clock.now().Mono < state.Deadline
+	deadline := l.state.Load().Deadline
+	return l.node.clock.now().Mono < deadline && !l.ended.Load()
 }
 
 // Expires returns when the lease runs out unless it is renewed. For a booking that has
@@ -118,7 +130,12 @@ func (l *Lease) Done() <-chan struct{} { return l.done }
 
 // Err returns nil while the lease lasts, and then an error that matches ErrReleased,
 // ErrDetached, ErrLost or ErrClosed.
-func (l *Lease) Err() error { return l.state.Load().Err }
+func (l *Lease) Err() error {
+	if l.ended.Load() {
+		return l.err
+	}
+	return nil
+}
 
 // Latency is Found.Latency, for the request that made the lease or last grew it.
 func (l *Lease) Latency() query.Latency { return l.answer().Latency }

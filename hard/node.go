@@ -50,7 +50,11 @@ type Node struct {
 }
 
 // A waiter is a goroutine that waits for a call to end.
-type waiter struct{ outcome chan outcome }
+type waiter struct {
+	outcome
+	ended bool
+	done  chan struct{}
+}
 
 type outcome struct {
 	overlay.Result
@@ -81,29 +85,54 @@ func (n *Node) call(ctx context.Context, start func(now overlay.Time) overlay.Ca
 // await starts a call on the machine and waits for its result. If the context ends
 // first, the call is cancelled, and any lease that it still brings is left to run out.
 func (n *Node) await(ctx context.Context, start func(now overlay.Time) overlay.Call) (outcome, error) {
-	w := &waiter{make(chan outcome, 1)}
-	var id overlay.Call
-	err := n.step(func(now overlay.Time) {
-		id = start(now)
-		n.calls[id] = w
-	})
+	w := &waiter{}
+	id, err := n.begin(w, start)
 	if err != nil {
 		return outcome{}, err
 	}
-	select {
-	case o := <-w.outcome:
-		return o, o.Err
-	case <-ctx.Done():
+	if w.done == nil {
+		return w.outcome, w.Err
 	}
-	_ = n.step(func(now overlay.Time) { // if it is closed, the waiter has been told
-		if n.calls[id] == w {
-			delete(n.calls, id)
-			n.machine.Cancel(now, id)
-			w.outcome <- outcome{Result: overlay.Result{Err: ctx.Err()}}
-		}
-	})
-	o := <-w.outcome
-	return o, o.Err
+	select {
+	case <-w.done:
+	case <-ctx.Done():
+		_ = n.step(func(now overlay.Time) { // if it is closed, the waiter has been told
+			if n.calls[id] == w {
+				n.machine.Cancel(now, id)
+				n.wake(id, outcome{Result: overlay.Result{Err: ctx.Err()}})
+			}
+		})
+	}
+	return w.outcome, w.Err
+}
+
+// begin is step, for the start of a call. It gives the waiter a channel unless the call has ended.
+func (n *Node) begin(w *waiter, start func(now overlay.Time) overlay.Call) (overlay.Call, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.closed {
+		return 0, ErrClosed
+	}
+	now := n.clock.now()
+	id := start(now)
+	n.calls[id] = w
+	if n.flush(now); !w.ended {
+		w.done = make(chan struct{})
+	}
+	return id, nil
+}
+
+// wake gives a call's waiter its outcome, and reports whether there was one.
+func (n *Node) wake(id overlay.Call, o outcome) bool {
+	w := n.calls[id]
+	if w == nil {
+		return false
+	}
+	delete(n.calls, id)
+	if w.outcome, w.ended = o, true; w.done != nil {
+		close(w.done)
+	}
+	return true
 }
 
 // flush acts on the machine's batch.
@@ -116,7 +145,7 @@ func (n *Node) flush(now overlay.Time) {
 			}
 		}
 		for i := range batch.Leases {
-			n.track(batch.Leases[i])
+			n.track(&batch.Leases[i])
 		}
 		unwanted := n.deliver(batch.Results)
 		for _, notice := range batch.Notices {
@@ -140,17 +169,15 @@ func (n *Node) flush(now overlay.Time) {
 // for any more.
 func (n *Node) deliver(results []overlay.Result) (unwanted []*overlay.Lease) {
 	for _, r := range results {
-		w := n.calls[r.Call]
 		o := outcome{Result: r}
 		if r.Lease != nil {
 			o.lease = n.leaseOf(r.Lease)
 		}
-		if w != nil {
-			if delete(n.calls, r.Call); o.lease != nil {
-				o.lease.claimed = true
-			}
-			w.outcome <- o
-		} else if o.lease != nil && !o.lease.claimed && o.lease.Err() == nil {
+		switch woken := n.wake(r.Call, o); {
+		case o.lease == nil:
+		case woken:
+			o.lease.claimed = true
+		case !o.lease.claimed && o.lease.Err() == nil:
 			unwanted = append(unwanted, r.Lease)
 		}
 	}
@@ -173,11 +200,26 @@ func (n *Node) run() {
 		case <-n.inbox.ready:
 			arrivals := n.inbox.take(spare)
 			n.receive(arrivals)
+			n.inbox.done()
 			clear(arrivals)
 			if spare = arrivals[:0]; cap(spare) > arrivalsAtOnce {
 				spare = nil
 			}
 		}
+	}
+}
+
+// handle deals with a frame on the transport's goroutine, if the node has nothing else to do.
+func (n *Node) handle(from adapters.Sender, frame []byte) {
+	if !n.inbox.idle() || !n.mu.TryLock() {
+		n.inbox.put(from, frame)
+		return
+	}
+	defer n.mu.Unlock()
+	if !n.closed {
+		now := n.clock.now()
+		n.machine.Receive(now, overlay.Addr(from.Addr), overlay.Access(from.Role), frame)
+		n.flush(now)
 	}
 }
 

@@ -36,7 +36,7 @@ func Open(cfg Config) (*Node, error) {
 	}
 	n.life, n.endLife = context.WithCancel(context.Background())
 	n.inbox.ready, n.writer.ready, n.writer.store = make(chan struct{}, 1), make(chan struct{}, 1), cfg.Store
-	n.alarm = time.NewTimer(overlay.Never)
+	n.alarm, n.writer.lag = time.NewTimer(overlay.Never), time.NewTimer(overlay.Never)
 	if n.log == nil {
 		n.log = slog.New(slog.DiscardHandler)
 	}
@@ -165,7 +165,7 @@ func (n *Node) startTransport(machine overlay.Config) error {
 	}
 	node := adapters.Node{
 		Hello: adapters.Hello{Protocol: overlay.Protocol, Cluster: machine.Cluster},
-		Role:  adapters.Client, Receive: n.inbox.put, Refused: n.inbox.putRefusal, Log: n.log,
+		Role:  adapters.Client, Receive: n.inbox.put, Handle: n.handle, Refused: n.inbox.putRefusal, Log: n.log,
 	}
 	if !machine.Client {
 		node.Role, node.Hello.Schema, node.Hello.Strategy = adapters.Member, overlay.SchemaID(machine.Schema), machine.Strategy.Name()
@@ -193,10 +193,9 @@ func (n *Node) shutDown() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	now := n.clock.now()
-	for call, w := range n.calls {
-		delete(n.calls, call)
+	for call := range n.calls {
 		n.machine.Cancel(now, call)
-		w.outcome <- outcome{Result: overlay.Result{Err: ErrClosed}}
+		n.wake(call, outcome{Result: overlay.Result{Err: ErrClosed}})
 	}
 	n.machine.Checkpoint(now)
 	n.flush(now)
@@ -212,6 +211,7 @@ func (n *Node) release() error {
 	n.endLife()
 	n.workers.Wait()
 	n.alarm.Stop()
+	n.writer.lag.Stop()
 	errs := []error{n.metrics.close()}
 	if n.transport != nil {
 		errs = append(errs, n.transport.Close())

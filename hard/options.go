@@ -10,6 +10,15 @@ import (
 // An Option adjusts one request.
 type Option struct{ apply func(*overlay.Ask) }
 
+func adjusted(a overlay.Ask, options []Option) overlay.Ask {
+	for _, option := range options {
+		if option.apply != nil {
+			option.apply(&a)
+		}
+	}
+	return a
+}
+
 // TTL sets a lease's term: how long it lasts after its last renewal. It is 30 seconds
 // unless set, and at most the cluster's MaxTerm. A short term frees a dead holder's
 // resources sooner; a long one rides out longer outages.

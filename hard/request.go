@@ -97,10 +97,8 @@ func (o outcome) reserved() *Lease {
 }
 
 func (n *Node) ask(ctx context.Context, a overlay.Ask, options []Option) (outcome, error) {
-	for _, option := range options {
-		if option.apply != nil {
-			option.apply(&a)
-		}
+	if len(options) > 0 { // which puts a copy on the heap
+		a = adjusted(a, options)
 	}
 	// A refusal says more than the context's error would, so get in before that.
 	if deadline, ok := ctx.Deadline(); ok {

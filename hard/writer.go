@@ -20,12 +20,14 @@ const (
 // A writer's fields are guarded by the node's lock.
 type writer struct {
 	store   store.Store
-	instant bool // the store is in memory, so writing needs no goroutine
-	ready   chan struct{}
+	instant bool          // the store is in memory, so writing needs no goroutine
+	ready   chan struct{} // an answer waits for what is pending
+	lag     *time.Timer   // is left running by an urgent write, which is cheaper than stopping it
 
 	pending []store.Record
 	number  uint64 // of the last batch in pending
-	urgent  bool
+	lagging bool   // the timer is running
+	failing bool
 }
 
 // persist takes a batch's records, and reports whether the machine has heard of their
@@ -39,13 +41,16 @@ func (n *Node) persist(now overlay.Time, batch overlay.Batch) bool {
 		n.report(now, batch.Number, w.store.Apply(batch.Records))
 		return batch.Urgent
 	}
-	idle := len(w.pending) == 0
 	if len(batch.Records) > 0 {
 		w.pending, w.number = append(w.pending, batch.Records...), batch.Number
 	}
-	if len(w.pending) > 0 && (idle || batch.Urgent && !w.urgent) {
-		w.urgent = w.urgent || batch.Urgent
+	switch {
+	case len(w.pending) == 0 || w.failing:
+	case batch.Urgent:
 		signal(w.ready)
+	case !w.lagging:
+		w.lagging = true
+		w.lag.Reset(writeLag)
 	}
 	return false
 }
@@ -60,63 +65,60 @@ func (n *Node) report(now overlay.Time, number uint64, err error) {
 
 // write moves records to the store until the node closes.
 func (n *Node) write() {
-	lag := time.NewTimer(overlay.Never)
-	defer lag.Stop()
-	lagging, failing := false, false
+	w := &n.writer
 	for {
 		select {
 		case <-n.life.Done():
 			return
-		case <-lag.C:
-		case <-n.writer.ready:
-			if failing || !n.writeIsUrgent() {
-				if !lagging {
-					lagging = true
-					lag.Reset(writeLag)
-				}
-				continue
-			}
-		}
-		lag.Stop()
-		err := n.commit()
-		if err != nil && !failing {
-			n.log.Error("the store cannot be written, so this node grants nothing until it can", "error", err)
-		} else if err == nil && failing {
-			n.log.Info("the store can be written again")
-		}
-		if lagging, failing = err != nil, err != nil; failing {
-			lag.Reset(writeRetry)
+		case <-w.lag.C:
+			n.commit(true)
+		case <-w.ready:
+			n.commit(false)
 		}
 	}
 }
 
-func (n *Node) writeIsUrgent() bool {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return n.writer.urgent
-}
-
 // commit writes all that is pending. If that fails, it stays pending.
-func (n *Node) commit() error {
+func (n *Node) commit(lagged bool) {
 	w := &n.writer
 	n.mu.Lock()
 	records, number := w.pending, w.number
-	w.pending, w.urgent = nil, false
+	w.pending, w.lagging = nil, w.lagging && !lagged
+	select {
+	case <-w.ready: // whatever was urgent is among these
+	default:
+	}
 	n.mu.Unlock()
 	if len(records) == 0 {
-		return nil
+		return
 	}
 	records = latest(records)
 	began := time.Now()
 	err := w.store.Apply(records)
 	n.metrics.committed(time.Since(began))
+
+	n.mu.Lock()
+	defer n.mu.Unlock()
 	if err != nil {
-		n.mu.Lock()
-		w.pending = append(records, w.pending...)
-		n.mu.Unlock()
+		w.pending, w.lagging = append(records, w.pending...), true
+		w.lag.Reset(writeRetry)
 	}
-	_ = n.step(func(now overlay.Time) { n.report(now, number, err) })
-	return err
+	if n.noteFailing(err); !n.closed {
+		now := n.clock.now()
+		n.report(now, number, err)
+		n.flush(now)
+	}
+}
+
+func (n *Node) noteFailing(err error) {
+	w := &n.writer
+	if err != nil && !w.failing {
+		n.log.Error("the store cannot be written, so this node grants nothing until it can", "error", err)
+	} else if err == nil && w.failing {
+		n.log.Info("the store can be written again")
+		signal(w.ready) // for what has come meanwhile
+	}
+	w.failing = err != nil
 }
 
 // latest drops the records that later ones overwrite, which keeps the queue bounded

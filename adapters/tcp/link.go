@@ -238,7 +238,11 @@ func (l *link) read(r *bufio.Reader, peer adapters.Sender) error {
 		if partial {
 			_ = l.socket.SetReadDeadline(time.Time{})
 		}
-		l.t.node.Receive(peer, frame)
+		if node := &l.t.node; node.Handle != nil && r.Buffered() == 0 {
+			node.Handle(peer, frame)
+		} else {
+			node.Receive(peer, frame)
+		}
 	}
 }
 

@@ -27,6 +27,13 @@ type socket struct {
 	attempt func(fd uintptr) bool // made once, so that a write does not allocate
 	offered []byte
 	failure error
+
+	reading struct { // likewise, and only for the goroutine that reads
+		attempt func(fd uintptr) bool
+		into    []byte
+		n       int
+		failure error
+	}
 }
 
 func newSocket(conn *net.TCPConn, timeout time.Duration) *socket {
@@ -56,7 +63,7 @@ func (s *socket) Read(b []byte) (int, error) {
 		s.unread = s.unread[n:]
 		return n, nil
 	}
-	return s.TCPConn.Read(b)
+	return s.read(b)
 }
 
 func (s *socket) Write(b []byte) (int, error) {
