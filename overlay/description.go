@@ -143,13 +143,25 @@ func (d *description) capacities() []codec.Amount {
 }
 
 // claimOf turns a pick on this host into a claim.
-func (d *description) claimOf(p query.Pick) *wire.Claim {
-	c := ledger.ClaimOn(d.host, p.Vnode, p.Unit, p.Amount)
-	c.Item = uint32(p.Item)
+func (d *description) claimOf(p query.Pick) *wire.Claim { return d.claim(&wire.Claim{}, p) }
+
+func (d *description) claim(c *wire.Claim, p query.Pick) *wire.Claim {
+	v := &d.host.Vnodes[p.Vnode]
+	c.Kind, c.Index, c.Device = string(v.Kind), uint32(v.Units[p.Unit].Index), v.Units[p.Unit].Device
+	c.Amount, c.Item = int64(p.Amount), uint32(p.Item)
 	for _, i := range p.Copy {
 		c.Copy = append(c.Copy, uint32(i))
 	}
 	return c
+}
+
+// claimsOf turns picks on this host into claims, which share their memory.
+func (d *description) claimsOf(picks []query.Pick) []*wire.Claim {
+	claims, room := make([]*wire.Claim, len(picks)), make([]wire.Claim, len(picks))
+	for i, p := range picks {
+		claims[i] = d.claim(&room[i], p)
+	}
+	return claims
 }
 
 // runsOf encodes amounts as a count and then the amount, for each run of equal ones.

@@ -53,7 +53,8 @@ type history struct {
 }
 
 type finished struct {
-	*wire.QueryRecord
+	wire.QueryRecord
+	spent [phases]int64 // room for its Phases
 	saved bool
 
 	// What it takes to undo a grant that an owner made unasked, and too late.
@@ -68,13 +69,13 @@ type finished struct {
 func (m *Machine) record(r *request, reply *wire.MainReply) {
 	h := &m.history
 	h.serial++
-	record := &wire.QueryRecord{
+	record := &finished{secret: r.Secret, holder: r.Terms.Holder, piece: r.piece, winner: r.winner, redeemed: r.redeemed(), QueryRecord: wire.QueryRecord{
 		Id: r.Id, Serial: h.serial, Mode: r.Mode, User: r.Terms.User, Status: reply.Status, Why: reply.Why,
 		Began: uint64(r.began.Wall), Messages: reply.Messages, Owners: uint32(max(len(r.owners), len(reply.Owners))),
-		Phases: make([]int64, phases),
-	}
+	}}
+	record.Phases = record.spent[:]
 	for p, took := range r.spent {
-		record.Phases[p] = int64(took)
+		record.spent[p] = int64(took)
 	}
 	if len(r.Request) <= maxRecordedRequest {
 		record.Request = r.Request
@@ -85,7 +86,7 @@ func (m *Machine) record(r *request, reply *wire.MainReply) {
 	if r.in.sampled {
 		record.TraceId = slices.Clone(r.in.traceID[:])
 	}
-	h.entries = append(h.entries[max(0, len(h.entries)+1-MaxHistory):], &finished{QueryRecord: record, secret: r.Secret, holder: r.Terms.Holder, piece: r.piece, winner: r.winner, redeemed: r.redeemed()})
+	h.entries = append(h.entries[max(0, len(h.entries)+1-MaxHistory):], record)
 	m.saveLater()
 }
 
@@ -111,24 +112,24 @@ func (m *Machine) saveHistory() {
 		if !f.saved {
 			f.saved = true
 			key := binary.BigEndian.AppendUint16(nil, uint16(f.Serial%MaxHistory))
-			m.save(store.Record{Table: queriesTable, Key: string(key), Value: wire.Encode(f.QueryRecord)})
+			m.save(store.Record{Table: queriesTable, Key: string(key), Value: wire.Encode(&f.QueryRecord)})
 		}
 	}
 }
 
 func (h *history) restore(b []byte) {
-	record := &wire.QueryRecord{}
+	record := &finished{saved: true}
 	if record.UnmarshalVT(b) != nil || len(h.entries) == MaxHistory {
 		return
 	}
 	at, _ := slices.BinarySearchFunc(h.entries, record.Serial, func(f *finished, serial uint64) int { return cmp.Compare(f.Serial, serial) })
-	h.entries, h.serial = slices.Insert(h.entries, at, &finished{QueryRecord: record, saved: true}), max(h.serial, record.Serial)
+	h.entries, h.serial = slices.Insert(h.entries, at, record), max(h.serial, record.Serial)
 }
 
 func (h *history) wire() *wire.History {
 	all := &wire.History{}
 	for _, f := range slices.Backward(h.entries) {
-		all.Queries = append(all.Queries, f.QueryRecord)
+		all.Queries = append(all.Queries, &f.QueryRecord)
 	}
 	return all
 }

@@ -106,35 +106,37 @@ func (m *Machine) takeLease(p *pending, answer *Answer, grants []*wire.Granted, 
 		}
 		m.apply(h, s, g, sent)
 	}
-	done := func(err error) {
-		if deadline := h.snapshot().Deadline; err == nil && deadline > 0 && deadline <= m.now.Mono {
-			err = &Refusal{Reason: ErrIncomplete, Why: "the lease ran out before word of it arrived", Cost: answer.Cost}
-		}
-		if err == nil && p.ask.Grow != (LeaseID{}) && !m.holds(h) {
-			err = fmt.Errorf("lease %v ended before it could grow", h.id)
-		}
-		if err != nil {
-			for s, piece := range h.pieces {
-				m.abortPiece(s.owner, h.secret, h.holder, piece.id, func(error) {})
-			}
-			m.finish(Result{Call: p.call, Err: err})
-			return
-		}
-		answer.Resources = h.snapshot().Resources
-		m.finish(Result{Call: p.call, Answer: answer, Lease: m.keep(h, sent)})
-	}
 	if p.ask.Start > m.now.Wall || m.now.Mono-sent < h.term/2 {
-		done(nil)
+		m.handOver(p, answer, h, sent, nil)
 		return
 	}
 	// The grants were too long in coming to be sure of, so ask again.
-	sent = m.now.Mono
+	asked := m.now.Mono
 	m.renewAll(h, 0, func(err error) {
 		if err != nil {
 			err = &Refusal{Reason: ErrIncomplete, Why: "the lease could not be confirmed: " + err.Error(), Cost: answer.Cost}
 		}
-		done(err)
+		m.handOver(p, answer, h, asked, err)
 	})
+}
+
+// handOver gives a caller its new lease, or gives that back.
+func (m *Machine) handOver(p *pending, answer *Answer, h *lien, renewed time.Duration, err error) {
+	if err == nil && h.ranOut(m.now.Mono) {
+		err = &Refusal{Reason: ErrIncomplete, Why: "the lease ran out before word of it arrived", Cost: answer.Cost}
+	}
+	if err == nil && p.ask.Grow != (LeaseID{}) && !m.holds(h) {
+		err = fmt.Errorf("lease %v ended before it could grow", h.id)
+	}
+	if err != nil {
+		for s, piece := range h.pieces {
+			m.abortPiece(s.owner, h.secret, h.holder, piece.id, func(error) {})
+		}
+		m.finish(Result{Call: p.call, Err: err})
+		return
+	}
+	answer.Resources = h.state.Resources
+	m.finish(Result{Call: p.call, Answer: answer, Lease: m.keep(h, renewed)})
 }
 
 // holds reports whether the node holds a lease still, by the same share.
@@ -179,7 +181,9 @@ func (m *Machine) apply(h *lien, s *stake, g *wire.Granted, sent time.Duration) 
 		}
 		if acked.Revision > p.revision {
 			p.revision, p.resources, h.reshaped = acked.Revision, m.appendResources(nil, g, acked), true
-			p.resources = slices.DeleteFunc(p.resources, func(r Resource) bool { return r.among(p.given) })
+			if sortResources(p.resources); len(p.given) > 0 {
+				p.resources = slices.DeleteFunc(p.resources, func(r Resource) bool { return r.among(p.given) })
+			}
 		}
 		p.start = int64(acked.Start)
 		if acked.Booked || acked.Term <= 0 {
@@ -196,25 +200,38 @@ func (m *Machine) apply(h *lien, s *stake, g *wire.Granted, sent time.Duration) 
 	}
 }
 
-// snapshot brings the lease's state up to date.
-func (h *lien) snapshot() *Lease {
+// refresh brings the lease's state up to date.
+func (h *lien) refresh() {
 	state := &h.state
-	state.ID, state.Deadline, state.Detached, state.holder = h.id, Never, h.holder == 0, h.holder
+	state.ID, state.Deadline, state.Detached, state.secret, state.holder = h.id, Never, h.holder == 0, h.secret, h.holder
 	for _, p := range h.pieces {
 		state.Deadline, state.Start = min(state.Deadline, p.deadline), max(state.Start, p.start)
 	}
-	if h.reshaped || state.handle == nil {
-		state.Resources, state.handle, h.reshaped = nil, &wire.Handle{Secret: h.secret}, false
-		for _, s := range h.stakes {
-			state.handle.Stakes = append(state.handle.Stakes, &wire.Stake{Owner: s.owner.wire(), Pieces: s.ids()})
-			for _, p := range s.pieces {
-				state.Resources = append(state.Resources, p.resources...)
-			}
+	if !h.reshaped && state.pieces != nil {
+		return
+	}
+	state.Resources, state.pieces, h.reshaped = nil, nil, false
+	for s, p := range h.pieces {
+		if state.pieces = append(state.pieces, ownedPiece{s.owner, p.id}); state.Resources == nil {
+			state.Resources = slices.Clip(p.resources) // which are sorted, and never changed in place
+		} else {
+			state.Resources = append(state.Resources, p.resources...)
 		}
+	}
+	if len(state.pieces) > 1 {
 		sortResources(state.Resources)
 	}
-	copied := *state
-	return &copied
+}
+
+// ranOut reports whether the lease has begun, and has passed its deadline.
+func (h *lien) ranOut(now time.Duration) bool {
+	h.refresh()
+	return h.begun() && h.state.Deadline <= now
+}
+
+func (h *lien) snapshot() *Lease {
+	h.refresh()
+	return new(h.state)
 }
 
 // publish tells the driver of a lease's state, and has the lease end at its deadline.

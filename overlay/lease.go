@@ -101,10 +101,28 @@ type Lease struct {
 	// Err says why the lease has ended, and is nil until then.
 	Err error
 
-	handle *wire.Handle
+	secret []byte
+	pieces []ownedPiece // by owner
 	holder uint64
 	boot   uint64 // of the machine whose share that is
 }
 
+type ownedPiece struct {
+	owner Peer
+	id    uint32
+}
+
+func (l *Lease) handle() *wire.Handle {
+	h := &wire.Handle{Secret: l.secret}
+	for i, p := range l.pieces {
+		if i == 0 || p.owner != l.pieces[i-1].owner {
+			h.Stakes = append(h.Stakes, &wire.Stake{Owner: p.owner.wire()})
+		}
+		s := h.Stakes[len(h.Stakes)-1]
+		s.Pieces = append(s.Pieces, p.id)
+	}
+	return h
+}
+
 // Handle returns the lease's secret handle.
-func (l *Lease) Handle() Handle { return handleOf(l.handle) }
+func (l *Lease) Handle() Handle { return handleOf(l.handle()) }

@@ -76,7 +76,7 @@ func (m *Machine) confirm(call Call, h *lien, term time.Duration) {
 		if err == nil && held && !m.holds(h) {
 			err = fmt.Errorf("%w: this node let it go while adopting it again", ErrLost)
 		}
-		if deadline := h.snapshot().Deadline; err == nil && deadline > 0 && deadline <= m.now.Mono {
+		if err == nil && h.ranOut(m.now.Mono) {
 			err = fmt.Errorf("%w: its owners took longer than its term to answer", ErrLost)
 		}
 		if err != nil {
@@ -109,7 +109,7 @@ func (m *Machine) withLease(now Time, l *Lease, manner wire.Release_Manner, why 
 	m.advance(now)
 	call, h := Call(m.newID()), m.liens[l.ID]
 	if h == nil {
-		if h = lienOf(l.handle, 0); l.boot == m.boot {
+		if h = lienOf(l.handle(), 0); l.boot == m.boot {
 			h.holder = l.holder // it was lost, but its owners may not think so yet
 		}
 	}
@@ -118,7 +118,15 @@ func (m *Machine) withLease(now Time, l *Lease, manner wire.Release_Manner, why 
 }
 
 func (m *Machine) letGo(call Call, h *lien, manner wire.Release_Manner, why error) {
-	if held := m.liens[h.id]; held != nil {
+	held := m.liens[h.id]
+	if h == held && h.begun() && len(h.stakes) == 1 && h.stakes[0].owner == m.self() && !m.cfg.Client {
+		// All of it is in this node's ledger, and only a booking's end must wait for a write.
+		m.drop(h, why)
+		m.ledger.Release(&wire.Release{Secret: h.secret, Holder: h.holder, Pieces: h.stakes[0].ids(), Manner: manner})
+		m.finish(Result{Call: call})
+		return
+	}
+	if held != nil {
 		m.drop(held, why)
 		for s, p := range h.pieces { // the handle may be older or newer than what is held
 			if own := held.stakeOf(s.owner); own.pieceOf(p.id) == nil {

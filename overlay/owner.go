@@ -85,10 +85,7 @@ func (m *Machine) settle(q *query.Query, a ledger.Asker, piece uint32, origin Pe
 		if fit.Outcome != query.Fits || !fit.Full || fit.Latency.Basis != query.NoBasis {
 			return false
 		}
-		g := &wire.Grant{Piece: piece, Exact: fit.Exact, Ticket: m.ledger.Ticket(), Claims: make([]*wire.Claim, len(fit.Picks))}
-		for i, p := range fit.Picks {
-			g.Claims[i] = m.own.claimOf(p)
-		}
+		g := &wire.Grant{Piece: piece, Exact: fit.Exact, Ticket: m.ledger.Ticket(), Claims: m.own.claimsOf(fit.Picks)}
 		if receipt, ok = m.ledger.Grant(a, g); !ok {
 			return false
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/overlay/internal/ledger"
@@ -88,46 +89,51 @@ func (m *Machine) appendResources(all []Resource, g *wire.Granted, p *wire.Piece
 	if err != nil {
 		d = &description{host: &codec.Host{Name: g.Owner.GetName()}}
 	}
-	all = slices.Grow(all, len(p.Claims))
-	for _, c := range p.Claims {
-		r := d.resourceOf(c)
+	from := len(all)
+	all = append(all, make([]Resource, len(p.Claims))...)
+	for i, c := range p.Claims {
+		r := &all[from+i]
 		r.Owner, r.Fence = g.Owner.GetName(), p.Fence
-		all = append(all, r)
+		d.describe(r, c)
 	}
 	return all
 }
 
-// resourceOf describes a claim, as far as the host still has its hardware.
-func (d *description) resourceOf(c *wire.Claim) Resource {
-	r := Resource{
-		Kind: codec.Kind(c.Kind), Index: int(c.Index), Host: d.host.Name, Amount: codec.Amount(c.Amount), Item: int(c.Item),
-		Device: c.Device, Die: codec.Nowhere, Package: codec.Nowhere, NUMA: codec.Nowhere, Labels: d.host.Labels,
-	}
+// resourceOf describes a claim.
+func (d *description) resourceOf(c *wire.Claim) (r Resource) {
+	d.describe(&r, c)
+	return r
+}
+
+// describe fills in a claim's resource, as far as the host still has its hardware.
+func (d *description) describe(r *Resource, c *wire.Claim) {
+	r.Kind, r.Index, r.Device, r.Amount, r.Item = codec.Kind(c.Kind), int(c.Index), c.Device, codec.Amount(c.Amount), int(c.Item)
+	r.Host, r.Labels = d.host.Name, d.host.Labels
 	for _, i := range c.Copy {
 		r.Copy = append(r.Copy, int(i))
 	}
 	v, u, ok := ledger.Find(d.host, c)
 	if !ok {
 		r.ID = fmt.Sprintf("%s/%s/%d", r.Host, r.Kind, r.Index)
-		if r.Kind == codec.Memory {
+		if r.Die, r.Package, r.NUMA = codec.Nowhere, codec.Nowhere, codec.Nowhere; r.Kind == codec.Memory {
 			r.Measure = codec.Bytes
 		}
-		return r
+		return
 	}
 	vnode := &d.host.Vnodes[v]
 	r.ID, r.Attributes, r.Measure = d.ids()[d.first[v]+u], d.attributes()[v], vnode.Measure
 	r.Die, r.Package, r.NUMA, r.CPUs = vnode.Die, vnode.Package, vnode.NUMA, vnode.Units[u].CPUs
-	return r
 }
 
 func sortResources(all []Resource) {
-	order := func(a, b Resource) int {
-		if c := cmp.Or(cmp.Compare(a.Item, b.Item), slices.Compare(a.Copy, b.Copy)); c != 0 {
-			return c
+	for i := 1; i < len(all); i++ {
+		if all[i-1].compare(&all[i]) > 0 {
+			slices.SortStableFunc(all, func(a, b Resource) int { return a.compare(&b) })
+			return
 		}
-		return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Index, b.Index))
 	}
-	if !slices.IsSortedFunc(all, order) {
-		slices.SortStableFunc(all, order)
-	}
+}
+
+func (r *Resource) compare(o *Resource) int {
+	return cmp.Or(cmp.Compare(r.Item, o.Item), slices.Compare(r.Copy, o.Copy), strings.Compare(r.Host, o.Host), cmp.Compare(r.Index, o.Index))
 }

@@ -6,41 +6,44 @@ import "time"
 // may be (rule 2).
 const Window = time.Minute
 
-const maxEnded = 1 << 14
+const maxEnded = 1 << 15
 
-// An endedSet stops a late or repeated grant from reviving a piece. When it
-// forgets one, it refuses from then on every grant that is as old.
+// An endedSet stops a late or repeated grant from reviving a piece. It forgets a
+// generation of them at a time, and refuses from then on every grant that is as old.
 type endedSet struct {
-	keys        map[pieceKey]struct{}
-	order       []endedPiece
+	young, old  generation
 	horizon     time.Duration
 	wallHorizon int64
 }
 
-type endedPiece struct {
-	key  pieceKey
-	at   time.Duration
-	wall int64
+type generation struct {
+	keys        map[pieceKey]struct{}
+	first, last time.Duration
+	lastWall    int64
 }
 
 func (s *endedSet) has(k pieceKey) bool {
-	_, ok := s.keys[k]
-	return ok
+	_, young := s.young.keys[k]
+	_, old := s.old.keys[k]
+	return young || old
 }
 
 func (s *endedSet) add(k pieceKey, now time.Duration, wall int64) {
-	if s.has(k) {
-		return
+	g := &s.young
+	if g.keys == nil || len(g.keys) >= maxEnded/2 || now-g.first > Window {
+		s.age(now)
 	}
-	for len(s.order) >= maxEnded || len(s.order) > 0 && now-s.order[0].at > Window {
-		oldest := s.order[0]
-		delete(s.keys, oldest.key)
-		s.order = s.order[1:]
-		s.horizon, s.wallHorizon = max(s.horizon, oldest.at+1), oldest.wall+1
+	g.keys[k], g.last, g.lastWall = struct{}{}, now, wall
+}
+
+// age forgets the old generation, and starts a young one.
+func (s *endedSet) age(now time.Duration) {
+	keys := s.old.keys
+	if keys != nil {
+		s.horizon, s.wallHorizon = max(s.horizon, s.old.last+1), s.old.lastWall+1
 	}
-	if s.keys == nil {
-		s.keys = map[pieceKey]struct{}{}
+	if clear(keys); keys == nil || len(s.young.keys) < maxEnded/2 { // only a busy owner keeps the room
+		keys = map[pieceKey]struct{}{}
 	}
-	s.keys[k] = struct{}{}
-	s.order = append(s.order, endedPiece{k, now, wall})
+	s.young, s.old = generation{keys: keys, first: now}, s.young
 }

@@ -36,10 +36,12 @@ type pieceKey struct {
 	piece uint32
 }
 
-func (k pieceKey) record() string { return string(binary.BigEndian.AppendUint32(k.lease[:], k.piece)) }
+func (k pieceKey) record() string {
+	return string(binary.BigEndian.AppendUint32(append(make([]byte, 0, IDSize+4), k.lease[:]...), k.piece))
+}
 
 type entry struct {
-	*wire.Entry
+	wire.Entry
 
 	portions []Portion
 	shares   []share       // one for each process that holds it (rule 3)
@@ -48,6 +50,7 @@ type entry struct {
 	doubted  time.Duration // until then, the grant may still be undone
 	position int           // in the heap
 	batch    uint64        // that has its latest write
+	record   string        // its key in the store
 }
 
 type share struct {
@@ -93,8 +96,10 @@ func (l *Ledger) reschedule(e *entry) {
 }
 
 func (l *Ledger) insert(e *entry) {
-	l.entries[e.key()] = e
-	e.portions, e.deadline = l.locate(e.Claims), l.deadlineOf(e)
+	if e.portions == nil {
+		e.portions = l.locate(e.Claims)
+	}
+	l.entries[e.key()], e.record, e.deadline = e, e.key().record(), l.deadlineOf(e)
 	heap.Push(&l.expiry, e)
 	l.charge(e, 1)
 }
@@ -122,7 +127,7 @@ func (l *Ledger) remove(e *entry) uint64 {
 	l.charge(e, -1)
 	l.ended.add(e.key(), l.now, l.wall)
 	l.freed = true
-	return l.cfg.Save(store.Record{Table: Table, Key: e.key().record()})
+	return l.cfg.Save(store.Record{Table: Table, Key: e.record})
 }
 
 func (l *Ledger) save(e *entry) {
@@ -130,7 +135,7 @@ func (l *Ledger) save(e *entry) {
 	for _, s := range e.shares {
 		e.Holders = append(e.Holders, s.holder)
 	}
-	e.batch = l.cfg.Save(store.Record{Table: Table, Key: e.key().record(), Value: wire.Encode(e.Entry)})
+	e.batch = l.cfg.Save(store.Record{Table: Table, Key: e.record, Value: wire.Encode(&e.Entry)})
 }
 
 // piece describes an entry to its holder.

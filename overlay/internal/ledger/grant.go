@@ -74,7 +74,7 @@ func (l *Ledger) Grant(a Asker, msg *wire.Grant) (Receipt, bool) {
 	if !ok || len(portions) == 0 {
 		return Receipt{}, false
 	}
-	e := &entry{Entry: &wire.Entry{
+	e := &entry{portions: portions, Entry: wire.Entry{
 		Lease: a.Lease, Piece: msg.Piece, Claims: l.claimsFor(msg.Claims, portions), Fence: l.nextFence(), Revision: 1,
 		Longest: a.Term, Asked: a.Term, Start: a.Start, Booked: int64(a.Start) > l.wall, User: a.User, Note: a.Note,
 	}}
@@ -90,16 +90,25 @@ func (l *Ledger) Grant(a Asker, msg *wire.Grant) (Receipt, bool) {
 	return e.granted(), true
 }
 
-// claimsFor returns the claims as they were assigned.
+// claimsFor returns the claims as they were assigned, which is mostly as they were asked.
 func (l *Ledger) claimsFor(asked []*wire.Claim, portions []Portion) []*wire.Claim {
-	claims := make([]*wire.Claim, len(asked))
+	claims := asked
 	for i, p := range portions {
 		v := l.vnodeOf(p.Unit)
+		if u := &l.host.Vnodes[v].Units[p.Unit-l.first[v]]; uint32(u.Index) == asked[i].Index && u.Device == asked[i].Device {
+			continue
+		}
+		if &claims[0] == &asked[0] {
+			claims = slices.Clone(asked)
+		}
 		claims[i] = ClaimOn(l.host, v, p.Unit-l.first[v], p.Amount)
 		claims[i].Item, claims[i].Copy = asked[i].Item, asked[i].Copy
 	}
 	return claims
 }
+
+// fewUnits is how many units a host may have, for assign to need no memory but the stack.
+const fewUnits = 144
 
 // assign returns a portion for each claim, all of them free for the request.
 // Unless exact, a unit that is taken gives way to another of its vnode, as the two
@@ -109,8 +118,10 @@ func (l *Ledger) assign(a Asker, claims []*wire.Claim, exact bool) ([]Portion, b
 	if len(portions) != len(claims) {
 		return nil, false
 	}
-	view := l.View(a)
-	need := make([]codec.Amount, len(view.Free))
+	var room [2 * fewUnits]codec.Amount
+	units := len(l.leased)
+	zeros := slices.Grow(room[:0], 2*units)[:2*units]
+	view, need := l.view(a, zeros[:units:units]), zeros[units:]
 	for _, p := range portions {
 		if p.Amount > l.capacity(p.Unit)-need[p.Unit] {
 			return nil, false

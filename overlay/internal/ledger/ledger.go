@@ -82,7 +82,7 @@ func (l *Ledger) Restore(r store.Record) error {
 		l.quarantineUntil = l.now + time.Duration(l.standing.Quarantine)
 		return nil
 	}
-	e := &entry{Entry: &wire.Entry{}}
+	e := &entry{}
 	if err := e.UnmarshalVT(r.Value); err != nil || len(e.Lease) != IDSize {
 		return fmt.Errorf("reading lease record %x: it is malformed", r.Key)
 	}

@@ -149,8 +149,9 @@ func TestRule2APieceCrowdedOutOfMemoryStaysEnded(t *testing.T) {
 	for piece := range uint32(maxEnded) {
 		a.Release(&wire.Release{Secret: []byte("other"), Pieces: []uint32{piece}})
 	}
-	if _, ok := a.Grant(a.asker, a.msg); ok || len(a.ended.keys) > maxEnded {
-		t.Errorf("granted again: %v; %d are remembered", ok, len(a.ended.keys))
+	remembered := len(a.ended.young.keys) + len(a.ended.old.keys)
+	if _, ok := a.Grant(a.asker, a.msg); ok || remembered > maxEnded || a.ended.has(pieceKey{ID(a.asker.Lease), a.msg.Piece}) {
+		t.Errorf("granted again: %v; %d are remembered", ok, remembered)
 	}
 }
 

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"slices"
-	"sort"
 
 	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/overlay/internal/wire"
@@ -79,7 +78,10 @@ func (u *units) locate(claims []*wire.Claim) []Portion {
 	return portions
 }
 
-func (u *units) vnodeOf(unit int) int { return sort.SearchInts(u.first, unit+1) - 1 }
+func (u *units) vnodeOf(unit int) int {
+	after, _ := slices.BinarySearch(u.first, unit+1)
+	return after - 1
+}
 
 func (u *units) capacity(unit int) codec.Amount { return u.host.Vnodes[u.vnodeOf(unit)].Capacity() }
 

@@ -23,8 +23,11 @@ type View struct {
 
 // View returns what a request could have now, or at its start if it is a booking.
 // Free and Clear may be the same slice.
-func (l *Ledger) View(a Asker) View {
-	free := l.unleased(a)
+func (l *Ledger) View(a Asker) View { return l.view(a, make([]codec.Amount, len(l.leased))) }
+
+// view is View, given zeros by unit to make Free of.
+func (l *Ledger) view(a Asker, free []codec.Amount) View {
+	l.unleased(a, free)
 	view := View{Free: free, Clear: free}
 	later := false
 	for _, h := range l.holds {
@@ -63,11 +66,10 @@ func (l *Ledger) concurrent(a, b Asker) bool {
 	return startA == startB || startA < startB+b.GetTerm() && startB < startA+a.GetTerm()
 }
 
-// unleased returns what neither leases nor bookings take during a request's term.
-func (l *Ledger) unleased(a Asker) []codec.Amount {
-	free := make([]codec.Amount, len(l.leased))
+// unleased turns zeros by unit into what neither leases nor bookings take during a request's term.
+func (l *Ledger) unleased(a Asker, free []codec.Amount) {
 	if !l.open() || !l.admits(a) {
-		return free
+		return
 	}
 	for v := range l.host.Vnodes {
 		if !l.Withheld(v) {
@@ -93,7 +95,6 @@ func (l *Ledger) unleased(a Asker) []codec.Amount {
 	for u := range free {
 		free[u] = max(free[u], 0)
 	}
-	return free
 }
 
 func (l *Ledger) credit(free []codec.Amount, portions []Portion, sign codec.Amount) {
