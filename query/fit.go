@@ -34,6 +34,9 @@ func (q *Query) Fit(stocks []Stock, o Options) Fit {
 	if !fit.Full && len(f.ruler.unmeasured) > 0 {
 		fit.Unmeasured = f.worthMeasuring(fit.Outcome)
 	}
+	if l, ok := o.Ranker.(Learner); ok {
+		l.Learn(q, fit.Outcome)
+	}
 	return fit
 }
 

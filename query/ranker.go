@@ -14,6 +14,15 @@ type Ranker interface {
 	Rank(c Candidate) (score float64, ok bool)
 }
 
+// A Learner is a [Ranker] that is told what is asked for.
+type Learner interface {
+	Ranker
+
+	// Learn is called as each fit ends, and must not block. It may keep the query.
+	// Most requests are fitted once, but one that waits is fitted at every change.
+	Learn(q *Query, outcome Outcome)
+}
+
 // A Candidate is a stock, and as much of the request as it could take alone.
 // That is nothing for a stock that helps only with other parts of its host.
 type Candidate struct {

@@ -9,13 +9,24 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gohard/go-hard/contrib/leastwaste"
 	"github.com/gohard/go-hard/contrib/loadpredict"
 	"github.com/gohard/go-hard/contrib/probe/sysfs"
 	"github.com/gohard/go-hard/hard"
 	"github.com/gohard/go-hard/query"
 )
 
-var rankerNames = []string{"pack", "spread", "nearest", "idle", "loadpredict"}
+var rankerNames = []string{"pack", "spread", "nearest", "idle", "leastwaste", "loadpredict"}
+
+// plainRankers makes those that need no settings.
+var plainRankers = map[string]func() query.Ranker{
+	"":           func() query.Ranker { return nil },
+	"pack":       func() query.Ranker { return query.Pack{} },
+	"spread":     func() query.Ranker { return query.Spread{} },
+	"nearest":    func() query.Ranker { return query.Nearest{} },
+	"idle":       func() query.Ranker { return query.Idle{} },
+	"leastwaste": func() query.Ranker { return &leastwaste.Ranker{} },
+}
 
 // rankerFlags choose among the hosts that could serve a request made through a node.
 type rankerFlags struct {
@@ -33,14 +44,14 @@ func (f *rankerFlags) add(cmd *cobra.Command) {
 func (f *rankerFlags) open(cfg hard.Config) (_ query.Ranker, err error) {
 	name := strings.ToLower(f.name)
 	if name != "loadpredict" {
-		ranker, ok := map[string]query.Ranker{"": nil, "pack": query.Pack{}, "spread": query.Spread{}, "nearest": query.Nearest{}, "idle": query.Idle{}}[name]
+		newRanker, ok := plainRankers[name]
 		switch {
 		case !ok:
 			return nil, usagef("there is no ranker %q; choose from %s", f.name, strings.Join(rankerNames, ", "))
 		case f.threshold != loadpredict.DefaultThreshold:
 			return nil, usagef("--max-load needs --ranker loadpredict")
 		}
-		return ranker, nil
+		return newRanker(), nil
 	}
 	if !(f.threshold > 0) {
 		return nil, usagef("--max-load must be above 0, where 1 is every core busy")
