@@ -20,6 +20,7 @@ var simScenarios = []func(*app) *cobra.Command{
 	simComplexCommand,
 	simAsyncCommand,
 	simFaultsCommand,
+	simPackCommand,
 	simHCOCommand,
 	simVIRDCommand, simSORDCommand, simLoadCommand,
 }
