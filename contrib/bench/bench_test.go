@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -104,17 +105,39 @@ func TestTable(t *testing.T) {
 	}
 }
 
+// processorTime returns what the clients and the members have used, on Linux.
+func (c *cluster) processorTime() (sum time.Duration) {
+	pids := []int{os.Getpid()}
+	for _, child := range c.children {
+		pids = append(pids, child.cmd.Process.Pid)
+	}
+	for _, pid := range pids {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
+		for _, thread := range threads {
+			var used time.Duration
+			stat, _ := os.ReadFile(thread)
+			_, _ = fmt.Sscan(string(stat), &used)
+			sum += used
+		}
+	}
+	return sum
+}
+
 // BenchmarkOurs runs our side with no peer, for a profiler that follows child processes.
 func BenchmarkOurs(b *testing.B) {
-	for _, processes := range []int{1, hostCount} {
+	for _, l := range []layout{{1, false}, {1, true}, {hostCount, false}, {hostCount, true}} {
 		for _, clients := range []int{1, maxClients} {
-			b.Run(fmt.Sprintf("processes=%d/clients=%d", processes, clients), func(b *testing.B) {
-				c, err := startCluster(b.Context(), b.TempDir(), processes)
+			b.Run(fmt.Sprintf("processes=%d/embedded=%v/clients=%d", l.processes, l.embedded, clients), func(b *testing.B) {
+				c, err := startCluster(b.Context(), b.TempDir(), l)
 				if err != nil {
 					b.Fatal(err)
 				}
 				defer c.close()
+				if err := warm(b.Context(), c, time.Second); err != nil {
+					b.Fatal(err)
+				}
 				var all trial
+				before := c.processorTime()
 				for b.Loop() {
 					t, err := churn(clients, usual)(b.Context(), c, time.Second)
 					if err != nil {
@@ -123,6 +146,7 @@ func BenchmarkOurs(b *testing.B) {
 					all.reserves = append(all.reserves, t.reserves...)
 				}
 				b.ReportMetric(float64(b.Elapsed())/float64(len(all.reserves)), "ns/op")
+				b.ReportMetric(float64((c.processorTime()-before).Microseconds())/float64(len(all.reserves)), "µs-cpu/op")
 				b.ReportMetric(all.reserves.quantile(.5), "µs-median")
 				b.ReportMetric(all.reserves.quantile(.99), "µs-p99")
 			})

@@ -16,7 +16,21 @@ import (
 // startPatience bounds the start of any server.
 const startPatience = time.Minute
 
-// A cluster is a member for each host, and clients that each ask through a different one.
+// A layout says where our nodes run, and what the callers are.
+type layout struct {
+	processes int  // that the hosts' members are divided among
+	embedded  bool // each caller is a member that offers nothing, not a client that asks through one
+}
+
+func (l layout) String() string {
+	callers := "clients, each asking through a different member"
+	if l.embedded {
+		callers = "members that offer nothing"
+	}
+	return fmt.Sprintf("Our %d hosts' nodes were divided among %d processes. The callers, in one more, were %s.", hostCount, l.processes, callers)
+}
+
+// A cluster is a member for each host, and the callers' nodes.
 type cluster struct {
 	children []*child
 	clients  []*hard.Node
@@ -26,7 +40,7 @@ type cluster struct {
 
 func (c *cluster) String() string { return "HARD" }
 
-func startCluster(ctx context.Context, dir string, processes int) (*cluster, error) {
+func startCluster(ctx context.Context, dir string, l layout) (*cluster, error) {
 	c := &cluster{requests: map[demand]query.Request{}, hosts: map[string]int{}}
 	for host := range hostCount {
 		c.hosts[hostName(host)] = host
@@ -34,7 +48,7 @@ func startCluster(ctx context.Context, dir string, processes int) (*cluster, err
 	for n := range modelCount {
 		c.requests[usual(n)], c.requests[wide(n)] = usual(n).request(), wide(n).request()
 	}
-	if err := c.start(ctx, dir, processes); err != nil {
+	if err := c.start(ctx, dir, l); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting our nodes: %w", err), c.close())
 	}
 	return c, nil
@@ -51,10 +65,10 @@ func (d demand) request() query.Request {
 	return query.MustParse(fmt.Sprintf("%d x [%s] spread host", d.hosts, cores))
 }
 
-func (c *cluster) start(ctx context.Context, dir string, processes int) error {
+func (c *cluster) start(ctx context.Context, dir string, l layout) error {
 	var addrs []string
-	for p := range processes {
-		s := share{From: p * hostCount / processes, To: (p + 1) * hostCount / processes, Dir: dir, Join: addrs[:min(1, len(addrs))]}
+	for p := range l.processes {
+		s := share{From: p * hostCount / l.processes, To: (p + 1) * hostCount / l.processes, Dir: dir, Join: addrs[:min(1, len(addrs))]}
 		child, err := startChild(s)
 		if err != nil {
 			return err
@@ -64,23 +78,25 @@ func (c *cluster) start(ctx context.Context, dir string, processes int) error {
 			return err
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, startPatience)
-	defer cancel()
 	for i := range maxClients {
-		transport, err := tcp.Dial(tcp.Config{})
+		transport, err := l.transport()
 		if err != nil {
 			return err
 		}
-		client, err := hard.Open(hard.Config{Name: fmt.Sprint("client", i), Transport: transport, Join: addrs[i+1:][:1]})
+		caller, err := join(ctx, hard.Config{Name: fmt.Sprint("caller", i), Transport: transport, Join: addrs[i+1:][:1], Member: l.embedded})
 		if err != nil {
 			return err
 		}
-		c.clients = append(c.clients, client)
-		if err := client.WaitJoined(ctx); err != nil {
-			return err
-		}
+		c.clients = append(c.clients, caller)
 	}
 	return nil
+}
+
+func (l layout) transport() (*tcp.Transport, error) {
+	if l.embedded {
+		return tcp.Listen(anyPort, tcp.Config{})
+	}
+	return tcp.Dial(tcp.Config{})
 }
 
 func (c *cluster) reserve(ctx context.Context, client int, d demand) (grant, error) {

@@ -20,13 +20,13 @@ import (
 
 // A bench is one invocation: what was asked for, and the lines measured so far.
 type bench struct {
-	rows      []string
-	runs      int
-	slice     time.Duration // how long one contender has for one workload in one run
-	short     bool
-	processes int
-	dir       string
-	progress  io.Writer
+	rows  []string
+	runs  int
+	slice time.Duration // how long one contender has for one workload in one run
+	short bool
+	layout
+	dir      string
+	progress io.Writer
 
 	report report
 }
@@ -69,6 +69,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	flags.DurationVar(&b.slice, "time", 2*time.Second, "how long each contender has for each workload in each run")
 	flags.BoolVar(&b.short, "short", false, "one brief run, to see that it works")
 	flags.IntVar(&b.processes, "processes", hostCount, "how many processes our nodes are divided among, against etcd")
+	flags.BoolVar(&b.embedded, "embedded", false, "make our callers members that offer nothing, in place of clients")
 	flags.StringVar(&b.dir, "dir", os.TempDir(), "a folder on a real disk, for both sides' data")
 	if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
 		return 0

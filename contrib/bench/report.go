@@ -67,10 +67,10 @@ func (s *spread) add(figure float64) {
 	s.Min, s.Median, s.Max = sorted[0], (sorted[(n-1)/2]+sorted[n/2])/2, sorted[n-1]
 }
 
-// add records one run of a line, which it finds by its work and peer. Theirs counts only
-// if there is a peer.
+// add records one run of a line, which it finds by its work, unit and peer. Theirs counts
+// only if there is a peer.
 func (r *report) add(like line, ours, theirs float64) {
-	at := slices.IndexFunc(r.Lines, func(l *line) bool { return l.Work == like.Work && l.Peer == like.Peer })
+	at := slices.IndexFunc(r.Lines, func(l *line) bool { return l.Work == like.Work && l.Unit == like.Unit && l.Peer == like.Peer })
 	if at < 0 {
 		at, r.Lines = len(r.Lines), append(r.Lines, &like)
 	}

@@ -60,7 +60,7 @@ func (b *bench) againstEtcd(ctx context.Context) (err error) {
 		defer peer.close()
 		peers = append(peers, peer)
 	}
-	ours, err := startCluster(ctx, filepath.Join(b.dir, "hard"), b.processes)
+	ours, err := startCluster(ctx, filepath.Join(b.dir, "hard"), b.layout)
 	if err != nil {
 		return err
 	}
@@ -96,7 +96,7 @@ func (b *bench) againstEtcd(ctx context.Context) (err error) {
 	if b.wants("reserve") {
 		b.report.note("A bbolt commit took %v µs, and a loopback round trip %v µs.", b.report.Commit, b.report.RoundTrip)
 	}
-	b.report.note("Our %d nodes were in %d processes, beside the clients' one.", hostCount, b.processes)
+	b.report.note("%v", b.layout)
 	for _, peer := range peers {
 		b.report.note("%v was version %s, and %s%% of its transactions met a conflict.", peer, peer.version, rounded(100*peer.conflictShare()))
 	}

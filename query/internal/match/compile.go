@@ -3,6 +3,7 @@ package match
 import (
 	"math"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/query/internal/syntax"
@@ -15,6 +16,10 @@ type Cond struct {
 	interval  bool
 	dimension codec.Dimension
 	low, high float64
+
+	// A word is the text that an attribute must equal, if that is the whole test and the
+	// text starts with an ASCII character.
+	word string
 
 	op        syntax.Op // never Not; In is Eq with several values
 	negated   bool
@@ -54,6 +59,7 @@ func compile(c *syntax.Cond, negated bool, test func(*syntax.Cond) (Cond, error)
 		}
 		if err == nil {
 			out.findInterval()
+			out.findWord()
 		}
 		return out, err
 	}
@@ -80,6 +86,14 @@ func (c *Cond) findInterval() {
 		c.low, c.high = c.allowed()
 		if satisfies(c.op, 0) == c.negated { // the operand itself does not pass
 			c.low, c.high = math.Nextafter(c.low, math.Inf(1)), math.Nextafter(c.high, math.Inf(-1))
+		}
+	}
+}
+
+func (c *Cond) findWord() {
+	if c.key.Source == Attribute && len(c.values) == 1 && c.op == syntax.Eq && !c.negated {
+		if text := c.values[0].value.Text(); text != "" && text[0] < utf8.RuneSelf {
+			c.word = text
 		}
 	}
 }

@@ -2,6 +2,7 @@ package match
 
 import (
 	"math"
+	"unicode/utf8"
 
 	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/query/internal/syntax"
@@ -16,9 +17,12 @@ func (c *Cond) Matches(t *codec.Traits, v *codec.Vnode) bool {
 		decisive := c.op == syntax.Or
 		for i := range c.terms {
 			var passes bool
-			if term := &c.terms[i]; term.interval {
+			switch term := &c.terms[i]; {
+			case term.interval:
 				passes = term.inInterval(t.Values)
-			} else {
+			case term.word != "":
+				passes = term.isWord(t.Values)
+			default:
 				passes = term.Matches(t, v)
 			}
 			if passes == decisive {
@@ -28,11 +32,9 @@ func (c *Cond) Matches(t *codec.Traits, v *codec.Vnode) bool {
 		return !decisive
 	case c.interval:
 		return c.inInterval(t.Values)
+	case c.word != "":
+		return c.isWord(t.Values)
 	case c.key.Source == Attribute && c.key.Index < len(t.Values):
-		if c.op == syntax.Eq && len(c.values) == 1 {
-			order, ok := t.Values[c.key.Index].Compare(c.values[0].value)
-			return ok && (order == 0) != c.negated
-		}
 		return c.passes(&t.Values[c.key.Index])
 	}
 	value := c.key.Value(t, v)
@@ -46,6 +48,19 @@ func (c *Cond) inInterval(values []codec.Value) bool {
 	v := values[c.key.Index]
 	x := v.Float()
 	return c.low <= x && x <= c.high && v.Form() == codec.FormNumber && v.Dimension() == c.dimension
+}
+
+// isWord settles most texts by their first character, or by being the very same.
+func (c *Cond) isWord(values []codec.Value) bool {
+	if c.key.Index >= len(values) {
+		return false
+	}
+	const caseBit = 'a' - 'A'
+	text := values[c.key.Index].Text()
+	if text == "" || text[0] < utf8.RuneSelf && text[0]|caseBit != c.word[0]|caseBit {
+		return false
+	}
+	return text == c.word || c.passes(&values[c.key.Index])
 }
 
 // holds evaluates the and-or tree, given the truth of each test.
