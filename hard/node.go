@@ -37,20 +37,22 @@ type Node struct {
 
 	joined, done, turnedAway chan struct{}
 
-	mu      sync.Mutex
-	machine *overlay.Machine
-	writer  writer
-	calls   map[overlay.Call]*waiter
-	leases  map[LeaseID]*Lease
-	alarm   *time.Timer
-	wakeAt  time.Duration
-	closed  bool
-	err     error
-	seeds   map[adapters.Addr]error // to join through, and why each has turned the node away
+	mu       sync.Mutex
+	machine  *overlay.Machine
+	writer   writer
+	calls    map[overlay.Call]*waiter
+	starting waiter // for the call that is being started, which may well end at once
+	leases   map[LeaseID]*Lease
+	alarm    *time.Timer
+	wakeAt   time.Duration
+	closed   bool
+	err      error
+	seeds    map[adapters.Addr]error // to join through, and why each has turned the node away
 }
 
 // A waiter is a goroutine that waits for a call to end.
 type waiter struct {
+	call overlay.Call
 	outcome
 	ended bool
 	done  chan struct{}
@@ -85,54 +87,56 @@ func (n *Node) call(ctx context.Context, start func(now overlay.Time) overlay.Ca
 // await starts a call on the machine and waits for its result. If the context ends
 // first, the call is cancelled, and any lease that it still brings is left to run out.
 func (n *Node) await(ctx context.Context, start func(now overlay.Time) overlay.Call) (outcome, error) {
-	w := &waiter{}
-	id, err := n.begin(w, start)
-	if err != nil {
-		return outcome{}, err
-	}
-	if w.done == nil {
-		return w.outcome, w.Err
+	w, o := n.begin(start)
+	if w == nil {
+		return o, o.Err
 	}
 	select {
 	case <-w.done:
 	case <-ctx.Done():
 		_ = n.step(func(now overlay.Time) { // if it is closed, the waiter has been told
-			if n.calls[id] == w {
-				n.machine.Cancel(now, id)
-				n.wake(id, outcome{Result: overlay.Result{Err: ctx.Err()}})
+			if n.calls[w.call] == w {
+				n.machine.Cancel(now, w.call)
+				n.wake(w.call, outcome{Result: overlay.Result{Err: ctx.Err()}})
 			}
 		})
 	}
 	return w.outcome, w.Err
 }
 
-// begin is step, for the start of a call. It gives the waiter a channel unless the call has ended.
-func (n *Node) begin(w *waiter, start func(now overlay.Time) overlay.Call) (overlay.Call, error) {
+// begin is step, for the start of a call. It returns a waiter, or nil and the outcome if
+// the call has ended already.
+func (n *Node) begin(start func(now overlay.Time) overlay.Call) (*waiter, outcome) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.closed {
-		return 0, ErrClosed
+		return nil, outcome{Result: overlay.Result{Err: ErrClosed}}
 	}
 	now := n.clock.now()
-	id := start(now)
-	n.calls[id] = w
-	if n.flush(now); !w.ended {
-		w.done = make(chan struct{})
+	n.starting.call = start(now)
+	n.flush(now)
+	started := n.starting
+	if n.starting = (waiter{}); started.ended {
+		return nil, started.outcome
 	}
-	return id, nil
+	w := &waiter{call: started.call, done: make(chan struct{})}
+	n.calls[w.call] = w
+	return w, outcome{}
 }
 
 // wake gives a call's waiter its outcome, and reports whether there was one.
 func (n *Node) wake(id overlay.Call, o outcome) bool {
-	w := n.calls[id]
-	if w == nil {
-		return false
+	if w := &n.starting; w.call == id && !w.ended {
+		w.outcome, w.ended = o, true
+		return true
 	}
-	delete(n.calls, id)
-	if w.outcome, w.ended = o, true; w.done != nil {
+	w := n.calls[id]
+	if w != nil {
+		delete(n.calls, id)
+		w.outcome = o
 		close(w.done)
 	}
-	return true
+	return w != nil
 }
 
 // flush acts on the machine's batch.

@@ -25,8 +25,9 @@ type writer struct {
 	lag     *time.Timer   // is left running by an urgent write, which is cheaper than stopping it
 
 	pending []store.Record
-	number  uint64 // of the last batch in pending
-	lagging bool   // the timer is running
+	number  uint64        // of the last batch in pending
+	since   time.Duration // when the first of them came
+	lagging bool          // the timer is running
 	failing bool
 }
 
@@ -40,6 +41,9 @@ func (n *Node) persist(now overlay.Time, batch overlay.Batch) bool {
 		}
 		n.report(now, batch.Number, w.store.Apply(batch.Records))
 		return batch.Urgent
+	}
+	if len(w.pending) == 0 {
+		w.since = now.Mono
 	}
 	if len(batch.Records) > 0 {
 		w.pending, w.number = append(w.pending, batch.Records...), batch.Number
@@ -71,19 +75,33 @@ func (n *Node) write() {
 		case <-n.life.Done():
 			return
 		case <-w.lag.C:
-			n.commit(true)
+			if n.overdue() {
+				n.commit()
+			}
 		case <-w.ready:
-			n.commit(false)
+			n.commit()
 		}
 	}
 }
 
+// overdue reports, when the timer has fired, whether what is pending may lag no longer.
+func (n *Node) overdue() bool {
+	w := &n.writer
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	left := w.since + writeLag - n.clock.now().Mono
+	if w.lagging = len(w.pending) > 0 && left > 0 && !w.failing; w.lagging {
+		w.lag.Reset(left)
+	}
+	return !w.lagging
+}
+
 // commit writes all that is pending. If that fails, it stays pending.
-func (n *Node) commit(lagged bool) {
+func (n *Node) commit() {
 	w := &n.writer
 	n.mu.Lock()
 	records, number := w.pending, w.number
-	w.pending, w.lagging = nil, w.lagging && !lagged
+	w.pending = nil
 	select {
 	case <-w.ready: // whatever was urgent is among these
 	default:

@@ -69,7 +69,8 @@ type finished struct {
 func (m *Machine) record(r *request, reply *wire.MainReply) {
 	h := &m.history
 	h.serial++
-	record := &finished{secret: r.Secret, holder: r.Terms.Holder, piece: r.piece, winner: r.winner, redeemed: r.redeemed(), QueryRecord: wire.QueryRecord{
+	record := h.next()
+	*record = finished{secret: r.Secret, holder: r.Terms.Holder, piece: r.piece, winner: r.winner, redeemed: r.redeemed(), QueryRecord: wire.QueryRecord{
 		Id: r.Id, Serial: h.serial, Mode: r.Mode, User: r.Terms.User, Status: reply.Status, Why: reply.Why,
 		Began: uint64(r.began.Wall), Messages: reply.Messages, Owners: uint32(max(len(r.owners), len(reply.Owners))),
 	}}
@@ -86,8 +87,17 @@ func (m *Machine) record(r *request, reply *wire.MainReply) {
 	if r.in.sampled {
 		record.TraceId = slices.Clone(r.in.traceID[:])
 	}
-	h.entries = append(h.entries[max(0, len(h.entries)+1-MaxHistory):], record)
 	m.saveLater()
+}
+
+// next returns the newest entry, to be filled in. Once the history is full, it was the oldest.
+func (h *history) next() *finished {
+	if len(h.entries) < MaxHistory {
+		h.entries = append(h.entries, &finished{})
+	} else {
+		h.entries = append(h.entries[1:], h.entries[0])
+	}
+	return h.entries[len(h.entries)-1]
 }
 
 // abortStray undoes a grant for a request that ended without it. If the request is
@@ -129,7 +139,9 @@ func (h *history) restore(b []byte) {
 func (h *history) wire() *wire.History {
 	all := &wire.History{}
 	for _, f := range slices.Backward(h.entries) {
-		all.Queries = append(all.Queries, &f.QueryRecord)
+		copied := &wire.QueryRecord{} // since the entry will be used again
+		_ = copied.UnmarshalVT(wire.Encode(&f.QueryRecord))
+		all.Queries = append(all.Queries, copied)
 	}
 	return all
 }

@@ -61,9 +61,15 @@ func (b *bench) againstSerf(ctx context.Context) (err error) {
 		b.say("run %d of %d against Serf", run+1, b.runs)
 		var theirs, first, again searches
 		for host := range askers {
-			// Each run asks for another number, of which nothing has been learnt.
-			if err := errors.Join(peer.find(ctx, host, &theirs), ours.find(ctx, host, run+1, &first), ours.find(ctx, host, run+1, &again)); err != nil {
+			if err := peer.find(ctx, host, &theirs); err != nil {
 				return err
+			}
+			// Each run asks for another number, of which nothing has been learnt.
+			for _, into := range []*searches{&first, &again} {
+				time.Sleep(gossipInterval) // so that it meets idle processors, as Serf's does
+				if err := ours.find(ctx, host, run+1, into); err != nil {
+					return err
+				}
 			}
 		}
 		b.reportFinds("a request new to its node", &first, &theirs)
