@@ -100,10 +100,13 @@ func (m *Machine) currentCell() *Cell {
 // cell, and its live members in order.
 func cellRoster(place *atlas.Map) (Prefix, []atlas.Member) {
 	self := place.Self()
-	near := slices.Collect(place.Branches(cellFloor / 4))
+	var near []*atlas.Row
+	for b := range place.Branches(cellFloor / 4) {
+		near = append(near, b.Row)
+	}
 	bits := cellFloor
 	for ; ; bits++ {
-		near = slices.DeleteFunc(near, func(b atlas.Branch) bool { return b.Key.SharedBits(self.Key) < bits })
+		near = slices.DeleteFunc(near, func(b *atlas.Row) bool { return b.Key.SharedBits(self.Key) < bits })
 		size := 1
 		for _, b := range near {
 			size += b.Size
@@ -112,7 +115,7 @@ func cellRoster(place *atlas.Map) (Prefix, []atlas.Member) {
 			break
 		}
 	}
-	roster := []atlas.Member{self}
+	roster := append(make([]atlas.Member, 0, MaxCell), self)
 	for _, b := range near {
 		for _, member := range b.Members {
 			if !member.Silent {
@@ -166,10 +169,16 @@ func formRing(vnodes []Vnode) [][]Vnode {
 }
 
 func (m *Machine) role() Role {
-	cell := m.currentCell()
-	switch {
-	case cell == nil:
+	if m.place() == nil {
 		return LeafNode
+	}
+	cell := m.cell.Cell
+	if cell == nil { // the strategy has had no use for it, so it is not worth keeping
+		cell = m.formCell(cellRoster(m.place()))
+	} else {
+		cell = m.currentCell()
+	}
+	switch {
 	case cell.Head.Name == m.cfg.Name:
 		return SuperNode
 	case slices.ContainsFunc(cell.MiniCells, func(mc MiniCell) bool { return mc.Head.Node.Name == m.cfg.Name }):

@@ -41,16 +41,16 @@ func (l letter) sender() Peer { return Peer{l.From, l.from.addr} }
 
 func hashText(s string) uint64 { return xxhash.Sum64String(s) }
 
-// Receive takes a frame from the transport. The machine may keep the bytes, and
-// ignores any that it cannot read.
+// Receive takes a frame from the transport. The machine may keep the bytes, so they
+// must never change. It ignores any that it cannot read.
 func (m *Machine) Receive(now Time, from Addr, access Access, frame []byte) {
 	m.advance(now)
 	m.open(route{addr: from}, access, frame)
 }
 
 func (m *Machine) open(from route, access Access, frame []byte) {
-	f := &wire.Frame{}
-	if access < MemberAccess && len(frame) > maxClientFrame || f.UnmarshalVT(frame) != nil || f.To != "" && f.To != m.cfg.Name {
+	f, err := readFrame(access, frame)
+	if err != nil || f.To != "" && f.To != m.cfg.Name {
 		return
 	}
 	// Greetings cross clusters, so that both sides can say what differs.
@@ -68,6 +68,19 @@ func (m *Machine) open(from route, access Access, frame []byte) {
 		m.traceArrival(f)
 	}
 	m.dispatch(letter{f, from, access})
+}
+
+// readFrame decodes a frame. A member's shares its bytes, which saves copying every row and
+// request. A client's does not, or a few bytes that are kept could keep megabytes.
+func readFrame(access Access, frame []byte) (*wire.Frame, error) {
+	f := &wire.Frame{}
+	switch {
+	case access >= MemberAccess:
+		return f, f.UnmarshalVTUnsafe(frame)
+	case len(frame) > maxClientFrame:
+		return nil, errOverloaded
+	}
+	return f, f.UnmarshalVT(frame)
 }
 
 // accessFor returns what a frame's sender must have proved.

@@ -12,11 +12,11 @@ import (
 	"github.com/gohard/go-hard/store"
 )
 
-// The times between an idle member's reports in each tree. Searches rely only on
-// places, so names can afford to be slow.
+// The times between an idle member's reports in each tree, and that a change waits for others.
+// Searches rely only on places, so names can afford to be slow.
 const (
-	placeBeat = time.Second
-	nameBeat  = 4 * time.Second
+	placeBeat, placeLull = 3 * time.Second, 125 * time.Millisecond
+	nameBeat, nameLull   = 12 * time.Second, 500 * time.Millisecond
 )
 
 // stitchEvery is how often a member has its two trees compare notes, so that if
@@ -66,15 +66,16 @@ func (m *Machine) enter(s *stored) error {
 	if m.identity == nil {
 		m.identity = &wire.Identity{Name: m.cfg.Name, Cluster: m.cfg.Cluster, Store: m.newID(), Since: m.now.Wall}
 	}
-	for tree, beat := range []time.Duration{placeBeat, nameBeat} {
+	for tree := range m.trees {
 		m.trees[tree] = atlas.Config{
-			Tree: wire.Tree(tree), Schema: m.cfg.Schema, Cache: m.cfg.Cache, Beat: beat, KinDigits: atlas.Digits,
+			Tree: wire.Tree(tree), Schema: m.cfg.Schema, Cache: m.cfg.Cache, Beat: placeBeat, Lull: placeLull, KinDigits: atlas.Digits,
 			Accord:  uint32(hashText(string(wire.Encode(m.accord())))),
 			Send:    func(addr string, f *wire.Frame) { m.send(route{addr: Addr(addr)}, scope{}, f) },
 			Observe: func(addr string, roundTrip time.Duration) time.Duration { return 2 * m.observe(Addr(addr), roundTrip) },
 		}
 	}
-	m.trees[wire.Tree_TREE_NAMES].KinDigits = nameDigits
+	names := &m.trees[wire.Tree_TREE_NAMES]
+	names.Beat, names.Lull, names.KinDigits, names.Tenacious = nameBeat, nameLull, nameDigits, true
 	m.disclosed = s.placement.Summary
 	if m.cfg.Host != nil {
 		if err := m.describe(*m.cfg.Host); err != nil {
@@ -173,7 +174,7 @@ func (m *Machine) onReport(l letter, r *wire.Report) {
 			to = all[len(all)-1]
 		}
 	}
-	if r.GetTree() == wire.Tree_TREE_PLACES && len(m.names) > 0 && m.names[0].Size() <= len(m.names) && l.From != m.cfg.Name {
+	if r.GetTree() == wire.Tree_TREE_PLACES && len(r.GetOwn()) > 0 && len(m.names) > 0 && !m.names[0].Exceeds(len(m.names)) && l.From != m.cfg.Name {
 		m.names[0].Introduce(string(l.from.addr)) // it started a cluster, but is known to another
 	}
 	if to != nil && r != nil {
@@ -256,14 +257,15 @@ func (m *Machine) admit() {
 
 // placed follows the root's acknowledgement of the node as it now is.
 func (m *Machine) placed() {
-	m.disclose()
+	role := m.role()
+	m.disclose(role)
 	if m.standing != placing {
 		return
 	}
 	m.standing = joined
 	m.stop(&m.foundTimer)
 	m.saveRows()
-	m.notice(Joined, slog.LevelInfo, fmt.Sprintf("joined as a %v of a cluster of %d", m.role(), m.place().Size()), nil)
+	m.notice(Joined, slog.LevelInfo, fmt.Sprintf("joined as a %v of a cluster of %d", role, m.place().Size()), nil)
 	m.changed(OverlayChanged)
 	m.after(&m.stitchTimer, m.jitter(stitchEvery), m.stitch)
 	m.soon(m.resumeRequests)

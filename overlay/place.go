@@ -204,12 +204,12 @@ func (m *Machine) summaryHash() uint64 {
 }
 
 // disclose offers all the node's hardware, now that every search can find it.
-func (m *Machine) disclose() {
+func (m *Machine) disclose(role Role) {
 	m.undisclosed, m.disclosed = false, m.summaryHash()
 	m.ledger.Disclose()
 	place := m.place()
 	key := place.Self().Key
-	record := &wire.Placement{Key: key[:], Stamps: m.placeCard(), Summary: m.disclosed, Role: uint32(m.role())}
+	record := &wire.Placement{Key: key[:], Stamps: m.placeCard(), Summary: m.disclosed, Role: uint32(role)}
 	m.save(store.Record{Table: stampsTable, Key: soleKey, Value: wire.Encode(record)})
 	for _, call := range m.disclosing {
 		m.finish(Result{Call: call})

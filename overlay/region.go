@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/gohard/go-hard/codec"
@@ -74,7 +75,8 @@ type Region struct {
 	// RoundTrip is the time to its head and back. Only the region's parent knows it.
 	RoundTrip time.Duration
 
-	row *atlas.Row
+	row     *atlas.Row
+	richest []uint32
 }
 
 // Head returns the node that speaks for the region, or false if all are silent.
@@ -91,6 +93,28 @@ func (r Region) Peers() iter.Seq[Peer] {
 	return func(yield func(Peer) bool) {
 		for _, c := range r.row.Contacts {
 			if c.Silent || !yield(peerAt(c)) {
+				return
+			}
+		}
+	}
+}
+
+// Richest yields the nodes that are thought to have the largest block of some shape, each
+// with a Supply of just those blocks. They are known where Supply is, if the region has
+// several nodes and is no larger than a cell.
+func (r Region) Richest() iter.Seq2[Peer, []codec.Supply] {
+	return func(yield func(Peer, []codec.Supply) bool) {
+		for first, member := range r.richest {
+			if slices.Index(r.richest, member) < first || r.row.Members[member].Silent {
+				continue
+			}
+			blocks := make([]codec.Supply, len(r.richest))
+			for i, s := range r.Supply {
+				if r.richest[i] == member {
+					blocks[i] = codec.Supply{Free: s.Block, Block: s.Block}
+				}
+			}
+			if !yield(peerAt(r.row.Members[member].Contact), blocks) {
 				return
 			}
 		}
@@ -120,7 +144,7 @@ func (e *Env) Regions(within Prefix) iter.Seq[Region] {
 			return
 		}
 		for b := range place.Branches(min(int(within.bits), place.Self().Key.SharedBits(within.key)) / 4) {
-			r := Region{Prefix: prefixOf(b.Key, 4*b.Depth), Size: b.Size, Summary: b.Summary, Supply: b.Supply, RoundTrip: b.RoundTrip, row: b.Row}
+			r := Region{Prefix: prefixOf(b.Key, 4*b.Depth), Size: b.Size, Summary: b.Summary, Supply: b.Supply, RoundTrip: b.RoundTrip, row: b.Row, richest: b.Richest}
 			if within.Covers(r.Prefix) && !yield(r) {
 				return
 			}

@@ -3,6 +3,7 @@ package overlay
 // This file is the origin's side of sub-queries, and what it keeps of their offers.
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -47,6 +48,7 @@ type search struct {
 	sub     SubQuery
 	span    *span
 	walk    *walk
+	earlier *walk // the last of an earlier search for the part
 	running bool
 	ending  Ending
 	had     int64 // portions that had been found before it, which it is to add to
@@ -131,7 +133,11 @@ func (m *Machine) newSearch(r *request, part int, round uint32) *search {
 	if r.Mode != wire.Mode_MODE_FIND && !r.choosy() {
 		msg.Hold = most
 	}
-	return &search{request: r, sub: SubQuery{SubQuery: sub, whole: r.query, msg: msg, in: r.in}}
+	s := &search{request: r, sub: SubQuery{SubQuery: sub, whole: r.query, msg: msg, in: r.in}}
+	if old := r.searches[part]; old != nil {
+		s.earlier = cmp.Or(old.walk, old.earlier)
+	}
+	return s
 }
 
 func (m *Machine) launch(s *search) {
@@ -151,7 +157,7 @@ func (m *Machine) topUp(r *request) (short bool) {
 		return false
 	}
 	for part, old := range r.searches {
-		if least, _ := old.sub.Want(); old.ending == Enough && r.found(part) < least {
+		if old.short() {
 			s := m.newSearch(r, part, 0)
 			s.had, s.sub.msg.Settles = r.found(part), false
 			s.sub.msg.Want -= s.had
@@ -164,13 +170,14 @@ func (m *Machine) topUp(r *request) (short bool) {
 }
 
 // widen starts another round for each part whose search stopped early, and reports
-// whether there was any.
+// whether there was any. While some have too little, it leaves the others alone.
 func (m *Machine) widen(r *request) (widened bool) {
+	short := slices.ContainsFunc(r.searches, func(s *search) bool { return s.short() && !s.exhausted() })
 	for part, s := range r.searches {
-		if s.ending != Enough || r.timedOut {
+		if s.ending != Enough || r.timedOut || short && !s.short() {
 			continue
 		}
-		if s.sub.Wanted() == Everything && s.sub.Round() > 1 && !s.cut {
+		if s.exhausted() {
 			s.ending = Partial // the strategy does not say that it has seen all
 			continue
 		}
@@ -179,6 +186,15 @@ func (m *Machine) widen(r *request) (widened bool) {
 	}
 	return widened
 }
+
+// short reports whether a search stopped early, and its part has too little after all.
+func (s *search) short() bool {
+	least, _ := s.sub.Want()
+	return s.ending == Enough && s.request.found(int(s.sub.msg.Part)) < least
+}
+
+// exhausted reports whether the strategy was asked for everything, and has ended the search.
+func (s *search) exhausted() bool { return s.sub.Wanted() == Everything && s.sub.Round() > 1 && !s.cut }
 
 func (m *Machine) searchOf(id SearchID) *search {
 	if r := m.requests[id.Request]; r != nil {

@@ -97,7 +97,7 @@ func (m *Machine) survey(leases bool, done func(*wire.Survey)) {
 			s.Silent = silent
 			done(s)
 		},
-	})
+	}, nil)
 }
 
 func nodeStatusOf(r *wire.NodeReport) NodeStatus {

@@ -31,7 +31,7 @@ type walk struct {
 	done   func(silent []string)
 
 	frontier []*wire.Branch // the most promising last
-	errands  map[*errand]struct{}
+	errands  map[*errand]*wire.Branch
 	thrifty  bool // it may well end early, so it tries what has promise before the rest
 	hopeful  int  // probes that are out to branches with promise
 	window   int
@@ -40,8 +40,19 @@ type walk struct {
 	stopped  bool
 }
 
-func (m *Machine) startWalk(w *walk) *walk {
-	w.m, w.errands, w.dead = m, map[*errand]struct{}{}, map[string]bool{}
+// startWalk starts a walk at the root, or where an earlier one was stopped if that is not nil.
+func (m *Machine) startWalk(w, earlier *walk) *walk {
+	w.m, w.errands = m, map[*errand]*wire.Branch{}
+	if earlier != nil {
+		w.frontier, w.dead, w.silent = earlier.frontier, earlier.dead, earlier.silent
+	} else {
+		w.frontier, w.dead = []*wire.Branch{m.rootBranch()}, map[string]bool{}
+	}
+	w.advance()
+	return w
+}
+
+func (m *Machine) rootBranch() *wire.Branch {
 	root := &wire.Branch{Key: make([]byte, atlas.KeySize), Size: 1}
 	if place := m.place(); place != nil {
 		for _, c := range place.Least() {
@@ -49,9 +60,7 @@ func (m *Machine) startWalk(w *walk) *walk {
 		}
 	}
 	root.Live = append(root.Live, m.self().wire())
-	w.frontier = append(w.frontier, root)
-	w.advance()
-	return w
+	return root
 }
 
 func branchOf(b atlas.Branch) *wire.Branch {
@@ -77,7 +86,9 @@ func (w *walk) stop() {
 		w.stopped = true
 		for _, e := range slices.SortedFunc(maps.Keys(w.errands), func(a, b *errand) int { return cmp.Compare(a.id, b.id) }) {
 			w.m.abandon(e)
+			w.frontier = append(w.frontier, w.errands[e])
 		}
+		clear(w.errands)
 	}
 }
 
@@ -127,7 +138,7 @@ func (w *walk) visit(b *wire.Branch) {
 		w.advance()
 	}
 	e.prompt = true
-	w.errands[w.m.run(e)] = struct{}{}
+	w.errands[w.m.run(e)] = b
 }
 
 func (w *walk) take(f *wire.Findings) {
@@ -153,7 +164,8 @@ func (w *walk) writeOff(b *wire.Branch) {
 }
 
 // sweep does a search by a walk. It holds nothing: when resources are scarce, sweeps that
-// hold keep from each other what none of them can use yet.
+// hold keep from each other what none of them can use yet. A part's later sweeps go on from
+// where the last one stopped, so a request asks each owner about each part once.
 func (m *Machine) sweep(s *search, seen func(Offer)) {
 	sub := m.env.Hop(s.sub, Hop{Tier: codec.TierSuper, Event: "Sweep", Why: "every owner that the summaries allow"})
 	window := firstWindow
@@ -183,7 +195,7 @@ func (m *Machine) sweep(s *search, seen func(Offer)) {
 				m.endSearch(s, Covered, nil)
 			}
 		},
-	})
+	}, s.earlier)
 }
 
 func (m *Machine) onProbe(l letter, p *wire.Probe) {

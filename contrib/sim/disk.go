@@ -74,3 +74,10 @@ func (n *Node) whileAlive(d time.Duration, do func()) {
 	}
 	n.w.After(d, try)
 }
+
+// unread is the disk of a node that never restarts, and so need keep nothing.
+type unread struct{}
+
+func (unread) Apply([]store.Record) error          { return nil }
+func (unread) Scan(func(store.Record) error) error { return nil }
+func (unread) Close() error                        { return nil }

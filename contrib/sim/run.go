@@ -142,6 +142,9 @@ func (r *run) form(ctx context.Context) error {
 			Name: r.names[i], Schema: r.Inventory.Schema, Host: &r.Inventory.Hosts[i], Strategy: r.strategy,
 			Ranker: r.Ranker, KnowsDistances: r.KnowsDistances, CommitTime: r.CommitTime,
 		}
+		if r.Prepare == nil { // so nothing can restart a node
+			cfg.Store = unread{}
+		}
 		if i > 0 && r.JoinThrough != nil {
 			cfg.Join = []overlay.Addr{r.w.nodes[r.JoinThrough[i]].Addr()}
 		} else if i > 0 {

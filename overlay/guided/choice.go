@@ -20,6 +20,19 @@ type choice struct {
 
 func (c choice) likely() float64 { return float64(c.all-c.spent) * float64(c.factor) }
 
+// source returns a node of the region that should have all that is wanted. Going straight
+// there saves a hop, unless another seek may be on its way there too.
+func (c choice) source(sq overlay.SubQuery, want int64) (overlay.Peer, bool) {
+	if c.spent == 0 && c.block >= want {
+		for node, blocks := range c.Richest() {
+			if _, block := sq.Estimate(c.Summary, blocks); block >= want {
+				return node, true
+			}
+		}
+	}
+	return overlay.Peer{}, false
+}
+
 // why says why the region was chosen.
 func (c choice) why(sq overlay.SubQuery) string {
 	whose := "its summary"
@@ -32,14 +45,16 @@ func (c choice) why(sq overlay.SubQuery) string {
 	return fmt.Sprintf("%s has %s free, %s on one host", whose, sq.InWords(c.all), sq.InWords(c.block))
 }
 
+type headcount struct{ regions, nodes int }
+
 // choices returns the live regions within a prefix that may have something free, the
-// most alike first.
-func (a *agent) choices(sq overlay.SubQuery, within overlay.Prefix, avoid []overlay.Prefix, origin *search) []choice {
-	var all []choice
+// most alike first, and counts those that would if they were idle.
+func (a *agent) choices(sq overlay.SubQuery, within overlay.Prefix, avoid []overlay.Prefix, origin *search) (all []choice, able headcount) {
 	for r := range a.env.Regions(within) {
 		if _, live := r.Head(); !live || r.Summary == nil || covered(avoid, r.Prefix) || !sq.MayMatch(r.Summary) {
 			continue
 		}
+		able = headcount{able.regions + 1, able.nodes + r.Size}
 		c := choice{Region: r, factor: 1}
 		if c.all, c.block = sq.Estimate(r.Summary, r.Supply); r.Supply == nil {
 			c.all = min(c.all, overlay.Everything/int64(r.Size)) * int64(r.Size)
@@ -53,7 +68,7 @@ func (a *agent) choices(sq overlay.SubQuery, within overlay.Prefix, avoid []over
 		}
 		all = append(all, c)
 	}
-	return all
+	return all, able
 }
 
 // bestForWhole returns the region likeliest to have all that is wanted on one host.
@@ -106,6 +121,11 @@ func (a *agent) spentOn(sq overlay.SubQuery, c choice) (portions int64) {
 		}
 	}
 	return portions
+}
+
+// lively reports whether this node has lately passed on a seek, which shows that resources come and go.
+func (a *agent) lively() bool {
+	return len(a.spending) > 0 && a.env.Now().Mono < a.spending[len(a.spending)-1].heardBy+spentFor
 }
 
 func (a *agent) spend(sq overlay.SubQuery, c choice, portions int64) {

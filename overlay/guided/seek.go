@@ -35,10 +35,14 @@ func (a *agent) place(sq overlay.SubQuery, seek *wire.Seek, within overlay.Prefi
 	}
 	var choices []choice
 	if seek.Hops < maxHops {
-		choices = a.choices(sq, within, avoid, origin)
-	}
-	if seek.Guide == nil && origin == nil && len(choices) > 1 {
-		seek.Guide = nodeOf(a.env.Self())
+		var able headcount
+		choices, able = a.choices(sq, within, avoid, origin)
+		if seek.Guide == nil && origin == nil && able.regions > 1 {
+			seek.Guide = nodeOf(a.env.Self())
+		}
+		if a.lively() {
+			seek.Crowd = max(seek.Crowd, uint32(able.nodes))
+		}
 	}
 	if best, ok := bestForWhole(choices, seek.Want); ok {
 		seek.Whole = true
@@ -86,6 +90,7 @@ func (a *agent) split(sq overlay.SubQuery, seek *wire.Seek, have int64, choices 
 	part := func(want int64) *wire.Seek {
 		return &wire.Seek{
 			Want: want, Sole: seek.Sole && want == seek.Want, Hops: seek.Hops, Avoid: seek.Avoid, Guide: seek.Guide, Branch: seek.Branch,
+			Crowd: seek.Crowd,
 		}
 	}
 	left := seek.Want - have
@@ -116,7 +121,7 @@ func (a *agent) serve(sq overlay.SubQuery, seek *wire.Seek, portions, share int6
 			offers = append(offers, o)
 		}
 	}
-	answer := &wire.Answer{Share: share, Guide: seek.Guide, Branch: seek.Branch, Others: seek.Others}
+	answer := &wire.Answer{Share: share, Guide: seek.Guide, Branch: seek.Branch, Others: seek.Others, Crowd: seek.Crowd}
 	a.send(sq.Origin(), sq, &wire.Message{Answer: answer}, offers...)
 }
 
@@ -134,6 +139,9 @@ func (a *agent) descend(sq overlay.SubQuery, seek *wire.Seek, c choice, origin *
 		if v, ok := a.lookUp(sq, cell, c.Region); ok {
 			to, hop = v.Node, overlay.Hop{Tier: codec.TierLeaf, Event: "Lookup", Vnode: v.String()}
 		}
+	}
+	if source, ok := c.source(sq, seek.Want); ok && source != to {
+		to, hop.Vnode = source, ""
 	}
 	if sq.Traced() {
 		hop.To, hop.Why = to.Name, c.why(sq)

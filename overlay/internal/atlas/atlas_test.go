@@ -22,6 +22,8 @@ type net struct {
 	byAddr map[string]*node
 	loss   float64
 	frames int
+
+	tenacious bool
 }
 
 type node struct {
@@ -49,7 +51,7 @@ func (e *events) Pop() any {
 }
 
 func newNet(t *testing.T, seed uint64, size int) *net {
-	n := &net{t: t, rand: rand.New(rand.NewPCG(seed, 1)), byAddr: map[string]*node{}}
+	n := &net{t: t, rand: rand.New(rand.NewPCG(seed, 1)), byAddr: map[string]*node{}, tenacious: seed%2 == 1}
 	n.add().Found()
 	n.step(n.nodes[0])
 	for range size - 1 {
@@ -74,7 +76,7 @@ func (n *net) add() *node {
 
 func (n *net) boot(nd *node, self Member) {
 	cfg := &Config{
-		Schema: codec.Standard(), Beat: time.Second, KinDigits: Digits,
+		Schema: codec.Standard(), Beat: time.Second, Lull: time.Second / 8, KinDigits: Digits, Tenacious: n.tenacious,
 		Send:    func(addr string, f *wire.Frame) { n.send(nd, n.byAddr[addr], f) },
 		Observe: func(_ string, took time.Duration) time.Duration { return took },
 	}
@@ -275,6 +277,61 @@ func TestTwoClustersMergeWhenOneMemberMeetsBoth(t *testing.T) {
 		n.step(n.nodes[7])
 		n.run(10 * time.Second)
 		n.check("after meeting")
+	})
+}
+
+// Each cluster has rows for the same prefixes, and lists silent members that the other never knew.
+func TestATenaciousTreeKeepsTheSilentWhenRostersMerge(t *testing.T) {
+	seeds(t, 60, func(t *testing.T, seed uint64) {
+		n := newNet(t, 2*seed+1, 6)
+		other := n.add()
+		other.Found()
+		for range 5 {
+			n.join(other)
+		}
+		n.run(5 * time.Second)
+		for _, i := range []int{1, 2, 3, 7, 8} {
+			n.nodes[i].dead = true
+		}
+		n.run(time.Duration(seed%2) * 10 * time.Second)
+		n.nodes[4].Introduce(n.nodes[9].self.Addr)
+		n.step(n.nodes[4])
+		n.run(30 * time.Second)
+		n.check("after meeting")
+	})
+}
+
+func TestANewcomerGetsRowsOnlyAtTheEndOfItsWay(t *testing.T) {
+	n := newNet(t, 0, 300)
+	n.run(10 * time.Second)
+	for range 20 {
+		nd := n.join(n.nodes[n.rand.IntN(300)])
+		for len(nd.levels) == 0 {
+			n.run(50 * time.Microsecond)
+		}
+		nearest := 0
+		for _, o := range n.nodes[:len(n.nodes)-1] {
+			nearest = max(nearest, o.self.Key.Shared(nd.self.Key))
+		}
+		if deepest := nd.levels[len(nd.levels)-1].depth; deepest != nearest {
+			t.Errorf("%s: its first rows go down to level %d, but it has a neighbour at %d", nd.self.Name, deepest, nearest)
+		}
+		n.run(2 * time.Second)
+	}
+	n.run(5 * time.Second)
+	n.check("after the newcomers")
+}
+
+func TestANewcomerThatIsReferredToTheDeadGoesBack(t *testing.T) {
+	seeds(t, 6, func(t *testing.T, seed uint64) {
+		n := newNet(t, seed, 12)
+		n.run(5 * time.Second)
+		for _, nd := range n.nodes[1:] {
+			nd.dead = true
+		}
+		n.join(n.nodes[0])
+		n.run(20 * time.Second)
+		n.check("after joining")
 	})
 }
 

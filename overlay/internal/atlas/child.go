@@ -4,6 +4,7 @@ package atlas
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gohard/go-hard/overlay/internal/wire"
@@ -21,12 +22,13 @@ type uplink struct {
 	call
 	depth int // the level at which the two keys part
 
-	charted  bool   // the parent has answered
-	accepted bool   // and has taken this member as its child
-	holds    uint64 // the hash of the row that the parent has for this member
-	heirOf   uint64 // the author of the row that the parent had before
-	lists    bool   // the next report must list this member's rows
-	gifts    []*Row // rows that the parent lacks
+	charted  bool     // the parent has answered
+	accepted bool     // and has taken this member as its child
+	holds    uint64   // the hash of the row that the parent has for this member
+	heirOf   uint64   // the author of the row that the parent had before
+	lists    bool     // the next report must list this member's rows
+	gifts    []*Row   // rows that the parent lacks
+	took     []uint64 // the hashes of those that it has had
 
 	epoch  uint64 // as last reported
 	sentAt time.Duration
@@ -71,7 +73,8 @@ func (m *Map) report() {
 	for _, gift := range p.gifts {
 		r.Gifts = append(r.Gifts, gift.bytes)
 	}
-	r.Supply, r.RoundTrip = m.supplyToReport(), uint32(p.roundTrip.Microseconds())
+	r.RoundTrip = uint32(p.roundTrip.Microseconds())
+	m.addStock(r)
 	m.cfg.Send(p.Addr, &wire.Frame{Body: &wire.Frame_Report{Report: r}})
 
 	if m.now-p.sentAt > 2*p.gap+minGap && p.accepted {
@@ -122,27 +125,34 @@ func (m *Map) OnChart(now time.Duration, name, addr string, c *wire.Chart) {
 	m.advance(now)
 	if absent, ok := ParseKey(c.Absent); ok && absent != m.self.Key {
 		m.suspect(absent)
-		m.meetings = slices.DeleteFunc(m.meetings, func(mt *meeting) bool { return !mt.blind && mt.Key == absent })
+		m.endMeetings(false, func(mt *meeting) bool { return !mt.blind && mt.Key == absent })
 	}
 	key, ok := ParseKey(c.Key)
 	if !ok {
 		return
 	}
-	from := Contact{Key: key, Name: name, Addr: c.Addr}
+	from := Contact{Key: key, Name: strings.Clone(name), Addr: strings.Clone(c.Addr)} // or they would keep the whole frame
 	if key == m.self.Key {
 		m.sawTwin(from)
+		return
+	}
+	if c.Referral != nil {
+		m.referred(from, addr, c.Referral)
 		return
 	}
 	m.heard(key)
 	if m.charted = true; c.Founded {
 		m.Found()
 	}
-	m.concluded(from, addr)
+	m.endMeetings(c.Founded, func(mt *meeting) bool { return mt.with(from, addr) })
 	p := m.parent
 	if p != nil && p.Key != key {
 		p = nil
 	}
 	accepted := p != nil && c.Child == m.author
+	if accepted && len(c.Took) > 0 {
+		p.took = append(p.took[max(0, len(p.took)-maxMeetings):], c.Took...)
+	}
 	for _, b := range c.Rows {
 		if row, err := m.cfg.loadRow(b); err == nil && accepted {
 			m.adopt(row)
@@ -151,8 +161,12 @@ func (m *Map) OnChart(now time.Duration, name, addr string, c *wire.Chart) {
 		}
 	}
 	if !accepted {
-		m.met.add(key, now+metFor)
-		m.changed = true
+		fresh := metFor
+		if !m.founded { // the other may soon find the cluster
+			fresh = retryGap
+		}
+		m.met.add(key, now+fresh)
+		m.changed, m.beatAt = true, min(m.beatAt, now+fresh)
 		if c.Addr != "" {
 			m.note(from)
 		}
@@ -177,7 +191,10 @@ func (m *Map) mirrorOf(c *wire.Chart) *Row {
 
 // heard notes that a member is answering.
 func (m *Map) heard(k Key) {
-	if row := m.rowOf(k); m.suspects.remove(k) || !row.vacant() && !row.Live() {
+	if p := m.parent; p != nil && p.Key == k && p.accepted && len(m.suspects) == 0 {
+		return
+	}
+	if _, s := m.slotOf(k); m.suspects.remove(k) || s != nil && s.child == nil && !s.row.vacant() && !s.row.Live() {
 		m.changed = true
 		m.amnesty()
 	}
@@ -190,16 +207,20 @@ func (m *Map) sawTwin(other Contact) {
 }
 
 // adopt takes a row from the parent. The parent's word is final, except on a
-// prefix with nobody left to speak for it, where the later roster counts.
+// prefix with nobody left to speak for it, where the later roster counts, and on
+// members that it may never have heard of.
 func (m *Map) adopt(theirs *Row) {
 	if !m.foreign(theirs) || m.self.Key.Shared(theirs.Key) > m.parent.depth {
 		return
 	}
-	if mine := m.rowOf(theirs.Key); mine != nil && !theirs.Live() && mine.supersedes(theirs) {
+	switch mine := m.rowOf(theirs.Key); {
+	case mine == nil:
+		m.put(theirs)
+	case !theirs.Live() && mine.supersedes(theirs), m.drops(theirs, mine) && !slices.Contains(m.parent.took, mine.hash):
 		m.parent.give(mine)
-		return
+	default:
+		m.put(theirs)
 	}
-	m.put(theirs)
 }
 
 func (p *uplink) give(r *Row) {

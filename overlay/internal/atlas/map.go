@@ -23,6 +23,13 @@ type Config struct {
 	// Beat is the time between an idle child's reports.
 	Beat time.Duration
 
+	// Lull is how long a change waits for others to join it before it is pushed.
+	Lull time.Duration
+
+	// Tenacious has members that drop off the roster by accident put back, at the risk of
+	// putting back one that has left. Its rows must have no summaries.
+	Tenacious bool
+
 	// KinDigits is the length of prefix whose members are listed even if many.
 	KinDigits int
 
@@ -52,7 +59,7 @@ type Map struct {
 	meetings []*meeting
 	legacies []*Row
 	charted  bool // some other member has answered it
-	stranded bool // its way in led to a row of which nobody answers
+	stranded bool // a referral led nowhere
 	met      notes
 	suspects notes
 	struck   notes // removed from rows too large to list them
@@ -63,6 +70,8 @@ type Map struct {
 	pushAt    time.Duration
 	pushGap   time.Duration
 	pushedAt  time.Duration
+	touchedAt time.Duration
+	owedSince time.Duration // the first change whose details have not been pushed
 	amnestyAt time.Duration
 	doubtAt   time.Duration
 	probed    int // counts probes of silent rows
@@ -104,6 +113,7 @@ func (m *Map) Describe(self Member, summary *codec.Summary, version uint64) {
 		leaf.summary = m.cfg.Schema.AppendSummary(nil, summary)
 	}
 	m.self, m.leaf = self, leaf.sealed()
+	m.supply.own = nil
 	m.epoch++
 	m.selfAt = m.epoch
 	m.touch(Digits)
@@ -157,8 +167,8 @@ func (m *Map) leads(depth int) bool { return m.parent == nil || depth > m.parent
 // A Branch is a row in its place.
 type Branch struct {
 	*Row
-	Depth  int            // the length of its prefix in digits
-	Supply []codec.Supply // by shape of the summary; known only to the level's leader
+	Depth int // the length of its prefix in digits
+	Stock     // known only to the level's leader
 
 	// RoundTrip is to the row's head, if that is a child, and otherwise zero.
 	RoundTrip time.Duration
@@ -182,11 +192,9 @@ func (m *Map) Branches(depth int) iter.Seq[Branch] {
 }
 
 func (s *slot) branch(depth int) Branch {
-	b := Branch{Row: s.row, Depth: depth}
-	if c := s.child; c != nil {
-		if b.RoundTrip = c.roundTrip; s.row.Summary != nil && len(c.supply) == len(s.row.Summary.Shapes) {
-			b.Supply = c.supply
-		}
+	b := Branch{Row: s.row, Depth: depth, Stock: s.stock()}
+	if s.child != nil {
+		b.RoundTrip = s.child.roundTrip
 	}
 	return b
 }
@@ -229,6 +237,16 @@ func (m *Map) Size() int {
 		size += s.row.Size
 	}
 	return size
+}
+
+// Exceeds reports whether Size is more than n, without counting further.
+func (m *Map) Exceeds(n int) bool {
+	for _, s := range m.slots {
+		if n -= s.row.Size; n < 1 {
+			break
+		}
+	}
+	return n < 1
 }
 
 // Least returns the least live members that this one knows of: the root, and those
@@ -302,8 +320,10 @@ func (m *Map) touch(depth int) {
 		l.stale = l.stale || l.depth <= depth
 	}
 	m.revision++
-	m.changed = true
-	m.schedulePush()
+	if m.changed, m.touchedAt = true, m.now; m.pushAt == Never {
+		m.owedSince = m.now
+		m.schedulePush()
+	}
 }
 
 // Unsaved yields each row that has changed since the last call, by a name for

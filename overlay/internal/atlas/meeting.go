@@ -34,7 +34,16 @@ func (c *call) overdue(now time.Duration) bool { return c.unanswered > 0 && now-
 // A meeting is an exchange of rows with a member other than the parent.
 type meeting struct {
 	call
-	blind bool // only the address is known
+	blind    bool   // only the address is known
+	referrer string // the address of whoever named the member, if this one is passing
+}
+
+// with reports whether a meeting is with the member that a chart came from.
+func (mt *meeting) with(from Contact, replyAddr string) bool {
+	if mt.blind {
+		return mt.Addr == from.Addr || mt.Addr == replyAddr
+	}
+	return mt.Key == from.Key
 }
 
 // Introduce has this member meet whichever one is at an address.
@@ -91,28 +100,8 @@ func (m *Map) sendMeet(to Contact, keyed bool) {
 	}
 	r.Own, r.Addr = own.bytes, m.self.Addr
 	r.Have, r.Lists = m.hashes(depth), true
-	r.Passing = m.passing() && (len(m.levels) == 0 || m.heir(to.Key))
+	r.Passing = m.passing()
 	m.cfg.Send(to.Addr, &wire.Frame{Body: &wire.Frame_Report{Report: r}})
-}
-
-// passing reports whether this member is still on its way in, and nothing has gone wrong.
-func (m *Map) passing() bool { return m.acked == 0 && !m.stranded }
-
-// heir reports whether this member is absorbing a row of which a key is the head.
-func (m *Map) heir(k Key) bool {
-	return slices.ContainsFunc(m.legacies, func(r *Row) bool { return r.Live() && r.Contacts[0].Key == k })
-}
-
-// concluded ends the meetings that a chart from a member answers.
-func (m *Map) concluded(from Contact, replyAddr string) {
-	before := len(m.meetings)
-	m.meetings = slices.DeleteFunc(m.meetings, func(mt *meeting) bool {
-		if mt.blind {
-			return mt.Addr == from.Addr || mt.Addr == replyAddr
-		}
-		return mt.Key == from.Key
-	})
-	m.changed = m.changed || len(m.meetings) < before
 }
 
 // consider takes what is worth having from a row that nobody vouches for.
@@ -134,6 +123,9 @@ func (m *Map) consider(theirs *Row) {
 	switch {
 	case s.child != nil && newer && theirs.vacant() && theirs.Key == s.child.Key:
 		m.put(theirs)
+	case (s.child != nil || !newer) && m.drops(mine, theirs):
+		m.put(mine.union(theirs))
+		m.revive(theirs)
 	case s.child != nil:
 		m.revive(theirs)
 	case newer:
@@ -206,9 +198,7 @@ func (m *Map) absorb() {
 			}
 			return false
 		}
-		if m.scatter(r, live); !live && m.passing() {
-			m.met, m.stranded = nil, true // those met on the way may have kept their rows back
-		}
+		m.scatter(r, live)
 		return true
 	})
 	if had && len(m.legacies) == 0 {
@@ -235,8 +225,12 @@ func (m *Map) scatterMembers(r *Row) {
 		for n < len(rest) && first.Shared(rest[n].Key) > depth {
 			n++
 		}
-		if depth < Digits && m.rowOf(first) == nil {
+		if mine := m.rowOf(first); depth < Digits && mine == nil {
 			m.put(r.only(rest[:n], 0))
+		} else if mine != nil && m.cfg.Tenacious {
+			if part := r.only(rest[:n], 0); m.drops(mine, part) {
+				m.put(mine.union(part))
+			}
 		}
 		rest = rest[n:]
 	}

@@ -7,22 +7,25 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/overlay/internal/wire"
 )
 
-// A change waits for an eighth of a beat before it is pushed, for others to join it.
-// The wait doubles up to a beat while changes keep coming, so churn costs no more
-// frames than idling does.
-const pushesPerBeat = 8
+// A change waits for a lull before it is pushed. The wait doubles up to maxWait lulls while
+// changes keep coming, and until they stop, or for maxOwed lulls, a child gets only the gist of
+// the rows above its own level. So churn costs about as much as idling does.
+const (
+	maxWait = 8
+	maxOwed = 32
+)
 
 type child struct {
 	Contact
 	author uint64
 	heard  time.Duration
 	known  []uint64 // hashes of the rows that it is thought to have
-	supply []codec.Supply
 
+	stock     Stock
+	covering  covering
 	roundTrip time.Duration
 
 	// The child's epochs that wait for this member's to reach the root: the
@@ -51,16 +54,26 @@ func (m *Map) OnReport(now time.Duration, name, addr string, r *wire.Report) {
 		m.cfg.Send(addr, chartFrame(chart))
 		return
 	}
+	to, keyed := ParseKey(r.To)
+	astray := keyed && to != m.self.Key
+	if r.Passing && !astray {
+		if nearer, ok := m.referral(from, r.Author); ok {
+			chart := m.newChart(key)
+			chart.Referral = nearer.Wire()
+			m.cfg.Send(addr, chartFrame(chart))
+			return
+		}
+	}
 	m.heard(key)
 	if r.Founded && !m.founded {
 		m.Introduce(addr) // only a chart shows what the cluster holds
 	}
-	to, keyed := ParseKey(r.To)
-	astray := keyed && to != m.self.Key
 	own := m.ownRowOf(key, r)
+	var took []uint64
 	for _, b := range r.Gifts {
 		if gift, err := m.cfg.loadRow(b); err == nil {
-			m.consider(gift)
+			m.takeGift(gift)
+			took = append(took, gift.hash)
 		}
 	}
 	var c *child
@@ -71,7 +84,7 @@ func (m *Map) OnReport(now time.Duration, name, addr string, r *wire.Report) {
 		return
 	}
 	chart := m.chartFor(key, c, r)
-	if astray {
+	if chart.Took = took; astray {
 		chart.Absent = r.To
 	}
 	m.cfg.Send(addr, chartFrame(chart))
@@ -125,7 +138,7 @@ func (m *Map) accept(from Contact, own *Row, r *wire.Report) *child {
 		s = m.put(own)
 		if s.child == nil || s.child.author != r.Author {
 			s.child = &child{Contact: from, author: r.Author, heard: m.now}
-			m.concluded(from, "")
+			m.endMeetings(true, func(mt *meeting) bool { return mt.with(from, "") })
 		}
 	}
 	c := s.child
@@ -133,7 +146,7 @@ func (m *Map) accept(from Contact, own *Row, r *wire.Report) *child {
 		c.roundTrip = min(time.Duration(r.RoundTrip)*time.Microsecond, patience)
 	}
 	if s.row.hash == r.OwnHash {
-		m.takeSupply(s, r.Supply)
+		m.takeStock(c, r)
 		if r.Epoch > c.newest.theirs {
 			c.newest = pledge{r.Epoch, m.epoch}
 			c.settle(m.acked)
@@ -188,19 +201,16 @@ func (m *Map) acknowledge() {
 	}
 	for s := range m.led {
 		if c := s.child; c != nil && c.settle(m.acked) {
-			m.cfg.Send(c.Addr, chartFrame(m.chartFor(c.Key, c, nil)))
+			m.cfg.Send(c.Addr, chartFrame(m.childChart(c, s, true)))
 		}
 	}
 }
 
 func (m *Map) schedulePush() {
-	if m.pushAt != Never {
-		return
-	}
-	if least := m.cfg.Beat / pushesPerBeat; m.now-m.pushedAt > m.pushGap {
-		m.pushGap = least
+	if m.now-m.pushedAt > m.pushGap {
+		m.pushGap = m.cfg.Lull
 	} else {
-		m.pushGap = min(max(2*m.pushGap, least), m.cfg.Beat)
+		m.pushGap = min(max(2*m.pushGap, m.cfg.Lull), maxWait*m.cfg.Lull)
 	}
 	m.pushAt = m.now + m.pushGap
 }
@@ -208,9 +218,13 @@ func (m *Map) schedulePush() {
 // push sends each child the rows that have changed.
 func (m *Map) push() {
 	m.pushAt, m.pushedAt = Never, m.now
+	if m.now-m.touchedAt < m.cfg.Lull && m.now-m.owedSince < maxOwed*m.cfg.Lull {
+		m.schedulePush()
+	}
 	for s := range m.led {
-		if c := s.child; c != nil {
-			if chart := m.chartFor(c.Key, c, nil); len(chart.Rows) > 0 {
+		if c := s.child; c != nil && len(m.legacies) == 0 {
+			chart := m.childChart(c, s, true)
+			if m.addRows(chart, c, nil); len(chart.Rows) > 0 {
 				m.cfg.Send(c.Addr, chartFrame(chart))
 			}
 		}
@@ -218,38 +232,52 @@ func (m *Map) push() {
 }
 
 func (m *Map) newChart(to Key) *wire.Chart {
-	return &wire.Chart{Tree: m.cfg.Tree, Key: m.self.Key[:], To: to[:], Addr: m.self.Addr, Founded: m.founded}
+	return &wire.Chart{Tree: m.cfg.Tree, Key: m.self.Key[:], To: to[:], Addr: m.self.Addr, Founded: m.Steady()}
 }
 
 func chartFrame(c *wire.Chart) *wire.Frame { return &wire.Frame{Body: &wire.Frame_Chart{Chart: c}} }
 
-// chartFor returns the chart for a member, which may be a child, in answer to a
-// report or unasked.
+// chartFor returns the answer to a report from a member, which may be a child.
 func (m *Map) chartFor(to Key, c *child, r *wire.Report) *wire.Chart {
 	depth, theirs := m.slotOf(to)
-	chart := m.newChart(to)
-	if chart.Unasked = r == nil; c == nil {
+	if c == nil {
+		chart := m.newChart(to)
 		m.chartHints(chart, depth, theirs, r)
 		return chart
 	}
-	chart.Addr, chart.Child, chart.OwnHash, chart.Acked = "", c.author, theirs.row.hash, c.acked
-	if r.GetLists() {
+	chart := m.childChart(c, theirs, false)
+	if r.Lists {
 		c.known = r.Have
 	}
-	// While changes keep coming, the details of rows wait for the next push.
-	hurried := m.pushAt != Never && depth < m.cfg.KinDigits
-	if hurried && !r.GetLists() || len(m.legacies) > 0 {
-		return chart
+	if len(m.legacies) == 0 && (r.Lists || !m.hurried(depth)) {
+		m.addRows(chart, c, r)
 	}
-	own := m.Own(depth + 1)
+	return chart
+}
+
+// childChart returns a chart with no rows for the child in a slot.
+func (m *Map) childChart(c *child, theirs *slot, unasked bool) *wire.Chart {
+	chart := m.newChart(c.Key)
+	chart.Addr, chart.Child, chart.OwnHash, chart.Acked, chart.Unasked = "", c.author, theirs.row.hash, c.acked, unasked
+	return chart
+}
+
+// hurried reports whether a child at some depth must wait for a push to get the details of rows.
+func (m *Map) hurried(depth int) bool { return m.pushAt != Never && depth < m.cfg.KinDigits }
+
+// addRows gives a child the rows that it lacks, in answer to a report or, if that is nil, in a push.
+func (m *Map) addRows(chart *wire.Chart, c *child, r *wire.Report) {
+	depth, theirs := m.slotOf(c.Key)
+	own, hurried := m.Own(depth+1), m.hurried(depth)
 	if !hurried {
 		if chart.Digest = m.digest(depth, theirs) + own.hash; r.GetDigest() == chart.Digest && !r.GetLists() {
-			return chart
+			return
 		}
 	}
-	var current []uint64
-	for row := range m.shared(own, depth, theirs) {
-		at := slices.IndexFunc(c.known, func(h uint64) bool { return h == row.hash || hurried && sameGist(h, row.hash) })
+	current := make([]uint64, 0, len(c.known)+1)
+	for d, row := range m.shared(own, depth, theirs) {
+		coarse := hurried && (r != nil || d < depth)
+		at := slices.IndexFunc(c.known, func(h uint64) bool { return h == row.hash || coarse && sameGist(h, row.hash) })
 		if at < 0 {
 			chart.Rows, current = append(chart.Rows, row.bytes), append(current, row.hash)
 		} else {
@@ -262,7 +290,6 @@ func (m *Map) chartFor(to Key, c *child, r *wire.Report) *wire.Chart {
 			chart.Lacks = append(chart.Lacks, h)
 		}
 	}
-	return chart
 }
 
 // chartHints fills the chart for a member that is not a child.
@@ -270,26 +297,23 @@ func (m *Map) chartHints(chart *wire.Chart, depth int, theirs *slot, r *wire.Rep
 	own := m.Own(depth + 1)
 	if theirs != nil && theirs.row != nil && theirs.row.author != r.Author {
 		chart.Mirror = theirs.row.bytes
-		if head, ok := m.viable(theirs.row); ok && r.Passing && head == theirs.row.Contacts[0] && head.Key != Key(chart.To) {
-			chart.Rows, chart.Founded = [][]byte{own.bytes}, false // this is no map to rely on
-			return
-		}
 	}
-	for row := range m.shared(own, depth, theirs) {
+	for _, row := range m.shared(own, depth, theirs) {
 		if !slices.ContainsFunc(r.Have, func(h uint64) bool { return h == row.hash || row != own && sameGist(h, row.hash) }) {
 			chart.Rows = append(chart.Rows, row.bytes)
 		}
 	}
 }
 
-// shared yields the rows that hold for a member in some slot as they do for this one.
-func (m *Map) shared(own *Row, depth int, theirs *slot) iter.Seq[*Row] {
-	return func(yield func(*Row) bool) {
-		if !yield(own) {
+// shared yields the rows that hold for a member in some slot as they do for this one,
+// with their depths.
+func (m *Map) shared(own *Row, depth int, theirs *slot) iter.Seq2[int, *Row] {
+	return func(yield func(int, *Row) bool) {
+		if !yield(depth, own) {
 			return
 		}
 		for d, s := range m.slots {
-			if d <= depth && s != theirs && !yield(s.row) {
+			if d <= depth && s != theirs && !yield(d, s.row) {
 				return
 			}
 		}

@@ -40,6 +40,7 @@ type Row struct {
 
 	author   uint64 // the run of the node that wrote it
 	version  uint64 // when its roster last changed
+	cleared  uint64 // when a member was last removed
 	branches uint16 // the digits in use at level Span
 	summary  []byte // Summary, encoded
 	bytes    []byte
@@ -92,6 +93,19 @@ func leastContacts(all []Contact) []Contact {
 	return kept
 }
 
+// leastMembers is leastContacts, for members that are in order.
+func leastMembers(members []Member) []Contact {
+	kept := make([]Contact, 0, min(len(members), maxContacts))
+	for _, silent := range []bool{false, true} {
+		for i := 0; i < len(members) && len(kept) < maxContacts; i++ {
+			if members[i].Silent == silent {
+				kept = append(kept, members[i].Contact)
+			}
+		}
+	}
+	return kept
+}
+
 func contactsOf(members []Member) []Contact {
 	all := make([]Contact, len(members))
 	for i, m := range members {
@@ -120,8 +134,8 @@ func (r *Row) only(members []Member, version uint64) *Row {
 	first, last := members[0].Key, members[len(members)-1].Key
 	next := Row{
 		Key: first, Span: first.Shared(last), Size: len(members),
-		Contacts: leastContacts(contactsOf(members)), Members: members,
-		Summary: r.Summary, summary: r.summary, author: r.author, version: version,
+		Contacts: leastMembers(members), Members: members,
+		Summary: r.Summary, summary: r.summary, author: r.author, version: version, cleared: r.cleared,
 	}
 	return next.sealed()
 }
@@ -135,9 +149,11 @@ func (r *Row) without(k Key, version uint64) (*Row, bool) {
 	}
 	version = max(version, r.version+1)
 	if r.Size == 1 {
-		return (&Row{Key: k, Span: Digits, version: version}).sealed(), true
+		return (&Row{Key: k, Span: Digits, version: version, cleared: version}).sealed(), true
 	}
-	return r.only(slices.Delete(slices.Clone(r.Members), i, i+1), version), true
+	rest := *r
+	rest.cleared = version
+	return rest.only(slices.Delete(slices.Clone(r.Members), i, i+1), version), true
 }
 
 // lessOne returns a row too large to list, after one of its members has left.
@@ -147,27 +163,26 @@ func (r *Row) lessOne(version uint64) *Row {
 	if next.Size == 0 {
 		next = Row{Key: r.Key, Span: r.Span, version: next.version}
 	}
+	next.cleared = next.version
 	return next.sealed()
 }
 
 // combine returns the row for a prefix, from the rows of its branches at a level.
 func (m *Map) combine(level int, parts []*Row, previous *Row) *Row {
 	row := Row{Key: m.self.Key, Span: Digits, author: m.author}
-	var (
-		contacts  []Contact
-		summaries []*codec.Summary
-		occupied  []*Row
-	)
+	contacts, summaries, occupied := make([]Contact, 0, fanOut*maxContacts), make([]*codec.Summary, 0, fanOut), make([]*Row, 0, fanOut)
 	listed := true
 	for _, p := range parts {
-		row.version = max(row.version, p.version)
+		row.version, row.cleared = max(row.version, p.version), max(row.cleared, p.cleared)
 		if p.vacant() {
 			continue
 		}
 		occupied = append(occupied, p)
 		row.Size += p.Size
 		row.branches |= 1 << p.Key.Digit(level)
-		contacts = append(contacts, p.Contacts...)
+		if len(contacts) < maxContacts || slices.ContainsFunc(contacts, func(c Contact) bool { return c.Silent }) {
+			contacts = append(contacts, p.Contacts...) // the parts are in order, so later ones matter only past the silent
+		}
 		listed = listed && p.listed()
 		if p.Summary != nil {
 			summaries = append(summaries, p.Summary)
@@ -175,7 +190,7 @@ func (m *Map) combine(level int, parts []*Row, previous *Row) *Row {
 	}
 	if len(occupied) == 1 {
 		only := *occupied[0]
-		only.version = row.version
+		only.version, only.cleared = row.version, row.cleared
 		return only.sealed()
 	}
 	row.Span = level

@@ -37,19 +37,22 @@ func ParseContact(w *wire.Contact) (Contact, bool) {
 func (r *Row) sealed() *Row {
 	w := wire.Row{
 		Key: r.Key[:], Span: uint32(r.Span), Author: r.author, Version: r.version,
-		Size: uint32(r.Size), Branches: uint32(r.branches), Summary: r.summary,
+		Size: uint32(r.Size), Branches: uint32(r.branches), Summary: r.summary, Cleared: r.cleared,
 	}
-	for _, m := range r.Members {
+	members := make([]wire.Contact, len(r.Members))
+	w.Members = make([]*wire.Contact, len(members))
+	for i := range r.Members {
+		m := &r.Members[i]
 		card := slices.IndexFunc(w.Cards, func(c []byte) bool { return bytes.Equal(c, m.Card) })
 		if card < 0 {
 			card = len(w.Cards)
 			w.Cards = append(w.Cards, m.Card)
 		}
-		c := m.Wire()
-		c.Card = uint32(card)
-		w.Members = append(w.Members, c)
+		c := &members[i]
+		c.Key, c.Name, c.Addr, c.Silent, c.Card = m.Key[:], m.Name, m.Addr, m.Silent, uint32(card)
+		w.Members[i] = c
 	}
-	if !slices.Equal(r.Contacts, leastContacts(contactsOf(r.Members))) {
+	if !slices.Equal(r.Contacts, leastMembers(r.Members)) {
 		for _, c := range r.Contacts {
 			w.Contacts = append(w.Contacts, c.Wire())
 		}
@@ -77,7 +80,7 @@ func (c *Config) loadRow(b []byte) (*Row, error) {
 
 func (c *Config) decodeRow(b []byte) (*Row, error) {
 	var w wire.Row
-	if err := w.UnmarshalVT(b); err != nil {
+	if err := w.UnmarshalVTUnsafe(b); err != nil {
 		return nil, err
 	}
 	key, ok := ParseKey(w.Key)
@@ -86,7 +89,7 @@ func (c *Config) decodeRow(b []byte) (*Row, error) {
 		return nil, errRow
 	}
 	r := &Row{
-		Key: key, Span: int(w.Span), Size: int(w.Size), author: w.Author, version: w.Version,
+		Key: key, Span: int(w.Span), Size: int(w.Size), author: w.Author, version: w.Version, cleared: w.Cleared,
 		branches: uint16(w.Branches), summary: w.Summary, bytes: b,
 	}
 	if err := r.decodeContacts(&w); err != nil {
@@ -105,6 +108,7 @@ func (c *Config) loadSummary(b []byte) (*codec.Summary, error) {
 }
 
 func (r *Row) decodeContacts(w *wire.Row) error {
+	r.Members = slices.Grow(r.Members, len(w.Members))
 	for i, wm := range w.Members {
 		c, ok := ParseContact(wm)
 		if !ok || int(wm.Card) >= len(w.Cards) || c.Key.Shared(r.Key) < r.Span || i > 0 && !r.Members[i-1].Key.Less(c.Key) {
@@ -120,7 +124,7 @@ func (r *Row) decodeContacts(w *wire.Row) error {
 		r.Contacts = append(r.Contacts, c)
 	}
 	if r.Contacts == nil {
-		r.Contacts = leastContacts(contactsOf(r.Members))
+		r.Contacts = leastMembers(r.Members)
 	}
 	return nil
 }

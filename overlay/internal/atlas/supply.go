@@ -15,16 +15,39 @@ const (
 	supplyBurst = 4
 )
 
-// supply is how much is free below a member. It flows up and never down, and is
-// only ever a hint.
+// A Stock is how much is free in a row, by shape of its summary. It flows up and never
+// down, and is only ever a hint.
+type Stock struct {
+	Supply []codec.Supply
+
+	// Richest is nil, or says which of the row's Members has each largest block.
+	Richest []uint32
+}
+
+// supply is a member's account of the stock below it.
 type supply struct {
-	read     func() []codec.Supply // this member's own, by shape of its summary
-	stale    bool
-	revision uint64         // of the map, when sum was worked out
-	sum      []codec.Supply // for the prefix that this member heads
-	reported []codec.Supply
-	paidAt   time.Duration // when the reports so far would have been sent, supplyGap apart
 	dueAt    time.Duration
+	read     func() []codec.Supply // this member's own, by shape of its summary
+	own      []codec.Supply        // as last read; nil if it has changed
+	stale    bool
+	revision uint64 // of the map, when sum was worked out
+	sum      Stock  // for the prefix that this member heads
+	reported Stock
+	paidAt   time.Duration // when the reports so far would have been sent, supplyGap apart
+	covering covering      // of the member's own summary
+}
+
+// A covering says which shape of a whole summary covers each shape of a part.
+type covering struct {
+	whole, part *codec.Summary
+	shapes      []int
+}
+
+func (c *covering) of(whole, part *codec.Summary) []int {
+	if c.whole != whole || c.part != part {
+		*c = covering{whole, part, whole.Covering(part)}
+	}
+	return c.shapes
 }
 
 // ShareSupply has the map report what read returns. The member calls
@@ -36,6 +59,11 @@ func (m *Map) ShareSupply(read func() []codec.Supply) {
 
 // SupplyChanged notes that this member's own supply may have changed.
 func (m *Map) SupplyChanged(now time.Duration) {
+	m.supply.own = nil
+	m.stockChanged(now)
+}
+
+func (m *Map) stockChanged(now time.Duration) {
 	if sp := &m.supply; sp.read != nil {
 		sp.stale = true
 		if m.parent != nil && sp.dueAt == Never {
@@ -44,72 +72,109 @@ func (m *Map) SupplyChanged(now time.Duration) {
 	}
 }
 
-func (m *Map) takeSupply(s *slot, reported []int64) {
-	c := s.child
-	changed := len(c.supply) != len(reported)/2
-	if changed {
-		c.supply = make([]codec.Supply, len(reported)/2)
+// stock returns what the child in a slot has reported, if it fits the slot's row.
+func (s *slot) stock() Stock {
+	if s.child == nil || s.row.Summary == nil || len(s.child.stock.Supply) != len(s.row.Summary.Shapes) {
+		return Stock{}
 	}
-	for i := range c.supply {
-		next := codec.Supply{Free: codec.Amount(reported[2*i]), Block: codec.Amount(reported[2*i+1])}
-		changed = changed || next != c.supply[i]
-		c.supply[i] = next
+	st := s.child.stock
+	if len(st.Richest) != len(st.Supply) || slices.ContainsFunc(st.Richest, func(i uint32) bool { return int(i) >= len(s.row.Members) }) {
+		st.Richest = nil
 	}
+	return st
+}
+
+func (m *Map) takeStock(c *child, r *wire.Report) {
+	st := &c.stock
+	changed := len(st.Supply) != len(r.Supply)/2
 	if changed {
-		m.SupplyChanged(m.now)
+		st.Supply = make([]codec.Supply, len(r.Supply)/2)
+	}
+	for i := range st.Supply {
+		next := codec.Supply{Free: codec.Amount(r.Supply[2*i]), Block: codec.Amount(r.Supply[2*i+1])}
+		changed = changed || next != st.Supply[i]
+		st.Supply[i] = next
+	}
+	if changed || !slices.Equal(st.Richest, r.Richest) {
+		st.Richest = r.Richest
+		m.stockChanged(m.now)
 	}
 }
 
-// supplyBelow returns the supply of the prefix that this member heads.
-func (m *Map) supplyBelow() []codec.Supply {
+// stockBelow returns the stock of the prefix that this member heads.
+func (m *Map) stockBelow() Stock {
 	sp := &m.supply
-	whole := m.Own(m.parent.depth + 1).Summary
-	if !sp.stale && sp.revision == m.revision+m.epoch || whole == nil {
+	if !sp.stale && sp.revision == m.revision+m.epoch {
 		return sp.sum
 	}
-	sp.sum, sp.stale, sp.revision = make([]codec.Supply, len(whole.Shapes)), false, m.revision+m.epoch
-	add := func(part *codec.Summary, supplies []codec.Supply) {
-		if part == nil || len(supplies) != len(part.Shapes) {
-			return
-		}
-		for i, at := range whole.Covering(part) {
-			if at >= 0 {
-				sp.sum[at].Free += supplies[i].Free
-				sp.sum[at].Block = max(sp.sum[at].Block, supplies[i].Block)
-			}
-		}
+	sp.sum, sp.stale, sp.revision = Stock{}, false, m.revision+m.epoch
+	own := m.Own(m.parent.depth + 1)
+	if own.Summary == nil {
+		return sp.sum
 	}
-	add(m.leaf.Summary, sp.read())
-	for b := range m.Branches(m.parent.depth + 1) {
-		add(b.Summary, b.Supply)
+	if sp.sum.Supply = make([]codec.Supply, len(own.Summary.Shapes)); len(own.Members) > 1 {
+		sp.sum.Richest = make([]uint32, len(own.Summary.Shapes))
+	}
+	if sp.own == nil {
+		sp.own = sp.read()
+	}
+	if summary := m.leaf.Summary; summary != nil && len(sp.own) == len(summary.Shapes) {
+		sp.sum.add(own, m.leaf, Stock{Supply: sp.own}, &sp.covering)
+	}
+	for s := range m.led {
+		if st := s.stock(); st.Supply != nil {
+			sp.sum.add(own, s.row, st, &s.child.covering)
+		}
 	}
 	return sp.sum
 }
 
-func (m *Map) supplyToReport() []int64 {
-	sp := &m.supply
-	if sp.read == nil {
-		return nil
+// add adds the stock of a part of a row to that of the whole.
+func (sum *Stock) add(whole, part *Row, st Stock, c *covering) {
+	for i, at := range c.of(whole.Summary, part.Summary) {
+		if at < 0 {
+			continue
+		}
+		if sum.Supply[at].Free += st.Supply[i].Free; st.Supply[i].Block <= sum.Supply[at].Block {
+			continue
+		}
+		if sum.Supply[at].Block = st.Supply[i].Block; sum.Richest != nil && len(part.Members) > 0 {
+			richest := part.Members[0]
+			if st.Richest != nil {
+				richest = part.Members[st.Richest[i]]
+			}
+			sum.Richest[at] = uint32(max(whole.member(richest.Key), 0))
+		}
 	}
-	sp.reported, sp.dueAt = m.supplyBelow(), Never
-	flat := make([]int64, 0, 2*len(sp.reported))
-	for _, s := range sp.reported {
-		flat = append(flat, int64(s.Free), int64(s.Block))
-	}
-	return flat
 }
 
-// reportSupply tells the parent of a change that should not wait for the next
-// beat: a shape has lost a third of what was free, or gained a half.
-func (m *Map) reportSupply() {
-	m.supply.dueAt = Never
-	p := m.parent
-	if p == nil || !p.accepted || slices.EqualFunc(m.supplyBelow(), m.supply.reported, alike) {
+// addStock puts the stock below this member in a report to its parent.
+func (m *Map) addStock(r *wire.Report) {
+	sp := &m.supply
+	if sp.read == nil {
 		return
 	}
-	m.supply.paidAt = max(m.supply.paidAt, m.now) + supplyGap
+	sp.reported, sp.dueAt = m.stockBelow(), Never
+	r.Supply, r.Richest = make([]int64, 0, 2*len(sp.reported.Supply)), sp.reported.Richest
+	for _, s := range sp.reported.Supply {
+		r.Supply = append(r.Supply, int64(s.Free), int64(s.Block))
+	}
+}
+
+// reportStock tells the parent of a change that should not wait for the next beat: a shape
+// has lost a third of what was free, or gained a half, or its largest block is elsewhere.
+func (m *Map) reportStock() {
+	sp, p := &m.supply, m.parent
+	if sp.dueAt = Never; p == nil || !p.accepted {
+		return
+	}
+	if st := m.stockBelow(); slices.EqualFunc(st.Supply, sp.reported.Supply, alike) && slices.Equal(st.Richest, sp.reported.Richest) {
+		return
+	}
+	sp.paidAt = max(sp.paidAt, m.now) + supplyGap
 	r := m.newReport()
-	r.To, r.OwnHash, r.Quiet, r.Supply = p.Key[:], m.Own(p.depth+1).hash, true, m.supplyToReport()
+	r.To, r.OwnHash, r.Quiet = p.Key[:], m.Own(p.depth+1).hash, true
+	m.addStock(r)
 	m.cfg.Send(p.Addr, &wire.Frame{Body: &wire.Frame_Report{Report: r}})
 }
 

@@ -54,7 +54,7 @@ func (m *Map) Step(now time.Duration) {
 		m.push()
 	}
 	if now >= m.supply.dueAt {
-		m.reportSupply()
+		m.reportStock()
 	}
 }
 
@@ -109,14 +109,20 @@ func (m *Map) led(yield func(*slot) bool) {
 func (m *Map) beat() {
 	m.beatAt = m.now + m.cfg.Beat
 	if p := m.parent; p != nil && p.next > m.now && p.next < m.beatAt && p.unanswered == 0 {
-		m.beatAt = p.next + m.cfg.Beat // share the wake-up with the next report
+		m.beatAt = p.next // share the wake-up with the next report
 	}
 	met, forgiven := m.met.lapse(m.now), m.suspects.lapse(m.now)
-	m.changed = m.changed || met || forgiven
+	if m.changed = m.changed || met || forgiven; len(m.met) > 0 {
+		m.beatSoon()
+	}
 	var silent []*Row
 	for s := range m.led {
-		if c := s.child; c != nil && m.now-c.heard > m.cfg.Beat+patience {
-			m.suspect(c.Key)
+		if c := s.child; c != nil {
+			if overdue := c.heard + m.cfg.Beat + patience; m.now >= overdue {
+				m.suspect(c.Key)
+			} else {
+				m.beatAt = min(m.beatAt, overdue)
+			}
 		}
 		if s.child == nil && !s.row.Live() && len(s.row.Contacts) > 0 {
 			silent = append(silent, s.row)
@@ -130,8 +136,12 @@ func (m *Map) beat() {
 		}
 		m.sendMeet(known[m.probed/len(silent)%len(known)], true)
 		m.probed++
+		m.beatSoon()
 	}
 }
+
+// beatSoon brings the chores forward, since something is amiss.
+func (m *Map) beatSoon() { m.beatAt = min(m.beatAt, m.now+maxWait*m.cfg.Lull) }
 
 // giveUp suspects those who have not answered in time.
 func (m *Map) giveUp() {
@@ -139,7 +149,7 @@ func (m *Map) giveUp() {
 		m.suspect(p.Key)
 		m.canvass(p)
 	}
-	m.meetings = slices.DeleteFunc(m.meetings, func(mt *meeting) bool {
+	m.endMeetings(false, func(mt *meeting) bool {
 		if !mt.overdue(m.now) {
 			return false
 		}
@@ -178,6 +188,7 @@ func (m *Map) amnesty() {
 func (m *Map) suspect(k Key) {
 	m.suspects.add(k, m.now+grudge)
 	m.changed = true
+	m.beatSoon()
 }
 
 // viable returns the least contact of a row that may be answering.

@@ -208,6 +208,7 @@ type Row struct {
 	Members       []*Contact             `protobuf:"bytes,8,rep,name=members,proto3" json:"members,omitempty"`
 	Cards         [][]byte               `protobuf:"bytes,9,rep,name=cards,proto3" json:"cards,omitempty"`
 	Summary       []byte                 `protobuf:"bytes,10,opt,name=summary,proto3" json:"summary,omitempty"`
+	Cleared       uint64                 `protobuf:"fixed64,11,opt,name=cleared,proto3" json:"cleared,omitempty"` // the version of the last removal of a member
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -312,6 +313,13 @@ func (x *Row) GetSummary() []byte {
 	return nil
 }
 
+func (x *Row) GetCleared() uint64 {
+	if x != nil {
+		return x.Cleared
+	}
+	return 0
+}
+
 // A Report goes from a node to its parent, or to a node that it wants to meet.
 type Report struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -333,8 +341,9 @@ type Report struct {
 	Supply        []int64                `protobuf:"varint,16,rep,packed,name=supply,proto3" json:"supply,omitempty"` // free and largest block, by shape of own
 	Quiet         bool                   `protobuf:"varint,17,opt,name=quiet,proto3" json:"quiet,omitempty"`          // no reply is wanted
 	Accord        uint32                 `protobuf:"fixed32,18,opt,name=accord,proto3" json:"accord,omitempty"`
-	Passing       bool                   `protobuf:"varint,19,opt,name=passing,proto3" json:"passing,omitempty"`                      // the sender is new, and needs rows only from the last member on its way
+	Passing       bool                   `protobuf:"varint,19,opt,name=passing,proto3" json:"passing,omitempty"`                      // the sender is new, and would rather be referred to a nearer member
 	RoundTrip     uint32                 `protobuf:"varint,20,opt,name=round_trip,json=roundTrip,proto3" json:"round_trip,omitempty"` // to the parent, as the sender last measured it, in microseconds
+	Richest       []uint32               `protobuf:"varint,21,rep,packed,name=richest,proto3" json:"richest,omitempty"`               // by shape: the position among the members of own of the one with the largest block
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -509,6 +518,13 @@ func (x *Report) GetRoundTrip() uint32 {
 	return 0
 }
 
+func (x *Report) GetRichest() []uint32 {
+	if x != nil {
+		return x.Richest
+	}
+	return nil
+}
+
 // A Chart answers a Report, or tells a child what has changed.
 type Chart struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -524,8 +540,10 @@ type Chart struct {
 	OwnHash       uint64                 `protobuf:"fixed64,10,opt,name=own_hash,json=ownHash,proto3" json:"own_hash,omitempty"` // of the child's row as the sender has it
 	Acked         uint64                 `protobuf:"varint,11,opt,name=acked,proto3" json:"acked,omitempty"`
 	Founded       bool                   `protobuf:"varint,12,opt,name=founded,proto3" json:"founded,omitempty"`
-	Absent        []byte                 `protobuf:"bytes,13,opt,name=absent,proto3" json:"absent,omitempty"`    // the key that was asked for is not here
-	Unasked       bool                   `protobuf:"varint,14,opt,name=unasked,proto3" json:"unasked,omitempty"` // it answers no report
+	Absent        []byte                 `protobuf:"bytes,13,opt,name=absent,proto3" json:"absent,omitempty"`      // the key that was asked for is not here
+	Unasked       bool                   `protobuf:"varint,14,opt,name=unasked,proto3" json:"unasked,omitempty"`   // it answers no report
+	Referral      *Contact               `protobuf:"bytes,15,opt,name=referral,proto3" json:"referral,omitempty"`  // in place of all the rest: a member to ask instead
+	Took          []uint64               `protobuf:"fixed64,16,rep,packed,name=took,proto3" json:"took,omitempty"` // the hashes of the gifts in the report
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -656,6 +674,20 @@ func (x *Chart) GetUnasked() bool {
 		return x.Unasked
 	}
 	return false
+}
+
+func (x *Chart) GetReferral() *Contact {
+	if x != nil {
+		return x.Referral
+	}
+	return nil
+}
+
+func (x *Chart) GetTook() []uint64 {
+	if x != nil {
+		return x.Took
+	}
+	return nil
 }
 
 // Gone says that a member has left for good.
@@ -1171,7 +1203,7 @@ const file_atlas_proto_rawDesc = "" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
 	"\x04addr\x18\x03 \x01(\tR\x04addr\x12\x16\n" +
 	"\x06silent\x18\x04 \x01(\bR\x06silent\x12\x12\n" +
-	"\x04card\x18\x05 \x01(\rR\x04card\"\x97\x02\n" +
+	"\x04card\x18\x05 \x01(\rR\x04card\"\xb1\x02\n" +
 	"\x03Row\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x12\n" +
 	"\x04span\x18\x02 \x01(\rR\x04span\x12\x16\n" +
@@ -1183,7 +1215,8 @@ const file_atlas_proto_rawDesc = "" +
 	"\amembers\x18\b \x03(\v2\x10.hard.v1.ContactR\amembers\x12\x14\n" +
 	"\x05cards\x18\t \x03(\fR\x05cards\x12\x18\n" +
 	"\asummary\x18\n" +
-	" \x01(\fR\asummary\"\xde\x03\n" +
+	" \x01(\fR\asummary\x12\x18\n" +
+	"\acleared\x18\v \x01(\x06R\acleared\"\xf8\x03\n" +
 	"\x06Report\x12!\n" +
 	"\x04tree\x18\x01 \x01(\x0e2\r.hard.v1.TreeR\x04tree\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x0e\n" +
@@ -1206,7 +1239,8 @@ const file_atlas_proto_rawDesc = "" +
 	"\x06accord\x18\x12 \x01(\aR\x06accord\x12\x18\n" +
 	"\apassing\x18\x13 \x01(\bR\apassing\x12\x1d\n" +
 	"\n" +
-	"round_trip\x18\x14 \x01(\rR\troundTrip\"\xcd\x02\n" +
+	"round_trip\x18\x14 \x01(\rR\troundTrip\x12\x18\n" +
+	"\arichest\x18\x15 \x03(\rR\arichest\"\x8f\x03\n" +
 	"\x05Chart\x12!\n" +
 	"\x04tree\x18\x01 \x01(\x0e2\r.hard.v1.TreeR\x04tree\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x0e\n" +
@@ -1222,7 +1256,9 @@ const file_atlas_proto_rawDesc = "" +
 	"\x05acked\x18\v \x01(\x04R\x05acked\x12\x18\n" +
 	"\afounded\x18\f \x01(\bR\afounded\x12\x16\n" +
 	"\x06absent\x18\r \x01(\fR\x06absent\x12\x18\n" +
-	"\aunasked\x18\x0e \x01(\bR\aunasked\"U\n" +
+	"\aunasked\x18\x0e \x01(\bR\aunasked\x12,\n" +
+	"\breferral\x18\x0f \x01(\v2\x10.hard.v1.ContactR\breferral\x12\x12\n" +
+	"\x04took\x18\x10 \x03(\x06R\x04took\"U\n" +
 	"\x04Gone\x12!\n" +
 	"\x04tree\x18\x01 \x01(\x0e2\r.hard.v1.TreeR\x04tree\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x18\n" +
@@ -1299,17 +1335,18 @@ var file_atlas_proto_depIdxs = []int32{
 	2,  // 1: hard.v1.Row.members:type_name -> hard.v1.Contact
 	0,  // 2: hard.v1.Report.tree:type_name -> hard.v1.Tree
 	0,  // 3: hard.v1.Chart.tree:type_name -> hard.v1.Tree
-	0,  // 4: hard.v1.Gone.tree:type_name -> hard.v1.Tree
-	0,  // 5: hard.v1.Locate.tree:type_name -> hard.v1.Tree
-	9,  // 6: hard.v1.Located.listings:type_name -> hard.v1.Listing
-	2,  // 7: hard.v1.Listing.contact:type_name -> hard.v1.Contact
-	11, // 8: hard.v1.NameCard.units:type_name -> hard.v1.UnitRun
-	13, // 9: hard.v1.PlaceCard.vnodes:type_name -> hard.v1.VnodeCard
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	2,  // 4: hard.v1.Chart.referral:type_name -> hard.v1.Contact
+	0,  // 5: hard.v1.Gone.tree:type_name -> hard.v1.Tree
+	0,  // 6: hard.v1.Locate.tree:type_name -> hard.v1.Tree
+	9,  // 7: hard.v1.Located.listings:type_name -> hard.v1.Listing
+	2,  // 8: hard.v1.Listing.contact:type_name -> hard.v1.Contact
+	11, // 9: hard.v1.NameCard.units:type_name -> hard.v1.UnitRun
+	13, // 10: hard.v1.PlaceCard.vnodes:type_name -> hard.v1.VnodeCard
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_atlas_proto_init() }

@@ -3,7 +3,7 @@
 // or reused.
 package wire
 
-//go:generate protoc --go_out=. --go_opt=paths=source_relative --go-vtproto_out=. --go-vtproto_opt=paths=source_relative,features=marshal+unmarshal+size frame.proto atlas.proto search.proto lease.proto admin.proto record.proto
+//go:generate protoc --go_out=. --go_opt=paths=source_relative --go-vtproto_out=. --go-vtproto_opt=paths=source_relative,features=marshal+unmarshal+unmarshal_unsafe+size frame.proto atlas.proto search.proto lease.proto admin.proto record.proto
 
 // A Message is any of the generated types.
 type Message interface {

@@ -85,6 +85,7 @@ type Seek struct {
 	Branch        uint32                 `protobuf:"varint,7,opt,name=branch,proto3" json:"branch,omitempty"` // which of the origin's first steps this comes from
 	Scouts        bool                   `protobuf:"varint,8,opt,name=scouts,proto3" json:"scouts,omitempty"` // the origin would like to hear of other owners
 	Others        []*Source              `protobuf:"bytes,9,rep,name=others,proto3" json:"others,omitempty"`  // some that could have served it too
+	Crowd         uint32                 `protobuf:"varint,10,opt,name=crowd,proto3" json:"crowd,omitempty"`  // the nodes that could serve it when idle, if their resources are changing hands
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -182,6 +183,13 @@ func (x *Seek) GetOthers() []*Source {
 	return nil
 }
 
+func (x *Seek) GetCrowd() uint32 {
+	if x != nil {
+		return x.Crowd
+	}
+	return 0
+}
+
 // Answer accounts for portions of a search, whether or not they were found.
 type Answer struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -189,6 +197,7 @@ type Answer struct {
 	Guide         *Node                  `protobuf:"bytes,2,opt,name=guide,proto3" json:"guide,omitempty"`
 	Branch        uint32                 `protobuf:"varint,3,opt,name=branch,proto3" json:"branch,omitempty"`
 	Others        []*Source              `protobuf:"bytes,4,rep,name=others,proto3" json:"others,omitempty"`
+	Crowd         uint32                 `protobuf:"varint,5,opt,name=crowd,proto3" json:"crowd,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -249,6 +258,13 @@ func (x *Answer) GetOthers() []*Source {
 		return x.Others
 	}
 	return nil
+}
+
+func (x *Answer) GetCrowd() uint32 {
+	if x != nil {
+		return x.Crowd
+	}
+	return 0
 }
 
 type Node struct {
@@ -475,7 +491,7 @@ const file_guided_proto_rawDesc = "" +
 	"\fguided.proto\x12\x0ehard.guided.v1\"c\n" +
 	"\aMessage\x12(\n" +
 	"\x04seek\x18\x01 \x01(\v2\x14.hard.guided.v1.SeekR\x04seek\x12.\n" +
-	"\x06answer\x18\x02 \x01(\v2\x16.hard.guided.v1.AnswerR\x06answer\"\xfa\x01\n" +
+	"\x06answer\x18\x02 \x01(\v2\x16.hard.guided.v1.AnswerR\x06answer\"\x90\x02\n" +
 	"\x04Seek\x12\x12\n" +
 	"\x04want\x18\x01 \x01(\x03R\x04want\x12\x14\n" +
 	"\x05whole\x18\x02 \x01(\bR\x05whole\x12\x12\n" +
@@ -485,12 +501,15 @@ const file_guided_proto_rawDesc = "" +
 	"\x05guide\x18\x06 \x01(\v2\x14.hard.guided.v1.NodeR\x05guide\x12\x16\n" +
 	"\x06branch\x18\a \x01(\rR\x06branch\x12\x16\n" +
 	"\x06scouts\x18\b \x01(\bR\x06scouts\x12.\n" +
-	"\x06others\x18\t \x03(\v2\x16.hard.guided.v1.SourceR\x06others\"\x92\x01\n" +
+	"\x06others\x18\t \x03(\v2\x16.hard.guided.v1.SourceR\x06others\x12\x14\n" +
+	"\x05crowd\x18\n" +
+	" \x01(\rR\x05crowd\"\xa8\x01\n" +
 	"\x06Answer\x12\x14\n" +
 	"\x05share\x18\x01 \x01(\x03R\x05share\x12*\n" +
 	"\x05guide\x18\x02 \x01(\v2\x14.hard.guided.v1.NodeR\x05guide\x12\x16\n" +
 	"\x06branch\x18\x03 \x01(\rR\x06branch\x12.\n" +
-	"\x06others\x18\x04 \x03(\v2\x16.hard.guided.v1.SourceR\x06others\".\n" +
+	"\x06others\x18\x04 \x03(\v2\x16.hard.guided.v1.SourceR\x06others\x12\x14\n" +
+	"\x05crowd\x18\x05 \x01(\rR\x05crowd\".\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04addr\x18\x02 \x01(\tR\x04addr\"\x98\x01\n" +

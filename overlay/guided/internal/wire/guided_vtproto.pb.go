@@ -103,6 +103,11 @@ func (m *Seek) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Crowd != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Crowd))
+		i--
+		dAtA[i] = 0x50
+	}
 	if len(m.Others) > 0 {
 		for iNdEx := len(m.Others) - 1; iNdEx >= 0; iNdEx-- {
 			size, err := m.Others[iNdEx].MarshalToSizedBufferVT(dAtA[:i])
@@ -211,6 +216,11 @@ func (m *Answer) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.Crowd != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Crowd))
+		i--
+		dAtA[i] = 0x28
 	}
 	if len(m.Others) > 0 {
 		for iNdEx := len(m.Others) - 1; iNdEx >= 0; iNdEx-- {
@@ -513,6 +523,9 @@ func (m *Seek) SizeVT() (n int) {
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
 	}
+	if m.Crowd != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Crowd))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -538,6 +551,9 @@ func (m *Answer) SizeVT() (n int) {
 			l = e.SizeVT()
 			n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
+	}
+	if m.Crowd != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Crowd))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -992,6 +1008,25 @@ func (m *Seek) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 10:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Crowd", wireType)
+			}
+			m.Crowd = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Crowd |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -1151,6 +1186,25 @@ func (m *Answer) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 5:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Crowd", wireType)
+			}
+			m.Crowd = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Crowd |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

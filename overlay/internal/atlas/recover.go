@@ -1,0 +1,41 @@
+package atlas
+
+// This file keeps a member from dropping off the roster by accident. That can happen when
+// a newcomer writes a row for its prefix while those who know the prefix are out of reach.
+// Whoever sees both rows keeps their union, which no member wrote, so the prefix's head has
+// to absorb it before its own row is taken again.
+
+import "slices"
+
+// maxUnion bounds the members of a row that is made from two.
+const maxUnion = 4 * MaxListed
+
+// drops reports whether a row lacks members of another for its prefix, which it has no
+// removal to account for.
+func (m *Map) drops(r, other *Row) bool {
+	return m.cfg.Tenacious && r.author != other.author && !r.vacant() && !other.vacant() && r.listed() && other.listed() &&
+		r.cleared <= other.cleared && r.Size+other.Size <= maxUnion && !other.within(r)
+}
+
+// union returns a listed row with the members of another added.
+func (r *Row) union(other *Row) *Row {
+	members := slices.Clone(r.Members)
+	for _, member := range other.Members {
+		if r.member(member.Key) < 0 {
+			members = append(members, member)
+		}
+	}
+	slices.SortFunc(members, func(a, b Member) int { return a.Key.Compare(b.Key) })
+	both := *r
+	both.author, both.cleared = r.hash^other.hash, max(r.cleared, other.cleared)
+	return both.only(members, max(r.version, other.version))
+}
+
+// takeGift takes a row from a child, which may be one that it has for this member's own prefix.
+func (m *Map) takeGift(gift *Row) {
+	if m.foreign(gift) || !m.cfg.Tenacious {
+		m.consider(gift)
+	} else {
+		m.inherit(gift)
+	}
+}
