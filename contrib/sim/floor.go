@@ -194,7 +194,7 @@ func (o *oracle) serve(p *plan, from int) (Outcome, []query.Pick) {
 			return Outcome{Status: Busy}, nil
 		}
 	}
-	picks := o.shortest(p, bids, func(a, b bid) bool {
+	picks := o.shortest(p, bids, func(a, b *bid) bool {
 		if (a.node == from) != (b.node == from) {
 			return a.node == from
 		}
@@ -215,7 +215,7 @@ func (o *oracle) serve(p *plan, from int) (Outcome, []query.Pick) {
 		return owners, farthest
 	}
 	owners, roundTrip := remote(picks)
-	if nearest := o.shortest(p, bids, bid.nearer); nearest != nil {
+	if nearest := o.shortest(p, bids, (*bid).nearer); nearest != nil {
 		fewer, shorter := remote(nearest)
 		if roundTrip = min(roundTrip, shorter); fewer <= owners {
 			owners, picks = fewer, nearest

@@ -14,43 +14,55 @@ type bid struct {
 	distance time.Duration
 }
 
-func (b bid) nearer(other bid) bool {
+func (b *bid) nearer(other *bid) bool {
 	return b.distance < other.distance || b.distance == other.distance && b.node < other.node
 }
 
-// A ranking gives up bids best first. It is a heap, since few of them are ever taken.
+// A ranking gives up bids best first. Few of them are ever taken, so it sorts only some at
+// a time, and moves those to the front.
 type ranking struct {
 	bids   []bid
-	better func(a, b bid) bool
+	sorted int
+	batch  int
+	better func(a, b *bid) bool
 }
 
-func rank(bids []bid, better func(a, b bid) bool) *ranking {
-	r := &ranking{bids, better}
-	for i := len(bids)/2 - 1; i >= 0; i-- {
-		r.sink(i)
+// best returns the best bid. There must be one.
+func (r *ranking) best() *bid {
+	if r.sorted == 0 {
+		r.batch = 4*r.batch + 4
+		r.sortFirst(min(r.batch, len(r.bids)))
 	}
-	return r
+	return &r.bids[0]
 }
 
-func (r *ranking) sink(i int) {
-	for c := 2*i + 1; c < len(r.bids); i, c = c, 2*c+1 {
-		if c+1 < len(r.bids) && r.better(r.bids[c+1], r.bids[c]) {
-			c++
+func (r *ranking) sortFirst(n int) {
+	order := func(a, b bid) int {
+		if r.better(&a, &b) {
+			return -1
 		}
-		if !r.better(r.bids[c], r.bids[i]) {
-			return
+		return 1
+	}
+	if r.sorted = n; n > 32 {
+		slices.SortFunc(r.bids, order)
+		r.sorted = len(r.bids)
+		return
+	}
+	slices.SortFunc(r.bids[:n], order)
+	for i := n; i < len(r.bids); i++ {
+		if r.better(&r.bids[i], &r.bids[n-1]) {
+			r.bids[i], r.bids[n-1] = r.bids[n-1], r.bids[i]
+			for j := n - 1; j > 0 && r.better(&r.bids[j], &r.bids[j-1]); j-- {
+				r.bids[j], r.bids[j-1] = r.bids[j-1], r.bids[j]
+			}
 		}
-		r.bids[i], r.bids[c] = r.bids[c], r.bids[i]
 	}
 }
 
-// take removes the best bid. The slice that was ranked keeps it, at its end.
+// take removes the best bid. The slice that was ranked keeps it.
 func (r *ranking) take() bid {
-	last := len(r.bids) - 1
-	r.bids[0], r.bids[last] = r.bids[last], r.bids[0]
-	best := r.bids[last]
-	r.bids = r.bids[:last]
-	r.sink(0)
+	best := *r.best()
+	r.bids, r.sorted = r.bids[1:], r.sorted-1
 	return best
 }
 
@@ -72,7 +84,7 @@ func (l *shortlist) extend(n int) {
 	for len(l.nodes) < n {
 		var best *ranking
 		for _, r := range l.rankings {
-			if len(r.bids) > 0 && (best == nil || r.better(r.bids[0], best.bids[0])) {
+			if len(r.bids) > 0 && (best == nil || r.better(r.best(), best.best())) {
 				best = r
 			}
 		}
@@ -86,10 +98,10 @@ func (l *shortlist) extend(n int) {
 // shortest fits a request to as few of the best bids as it can, or returns nil. It
 // starts from what each sub-query needs alone, which is enough unless they compete or
 // a rule binds them.
-func (o *oracle) shortest(p *plan, bids [][]bid, better func(a, b bid) bool) []query.Pick {
+func (o *oracle) shortest(p *plan, bids [][]bid, better func(a, b *bid) bool) []query.Pick {
 	l := shortlist{listed: map[int]bool{}}
 	for i, m := range p.markets {
-		r := rank(bids[i], better)
+		r := &ranking{bids: bids[i], better: better}
 		for need, _ := m.part.Want(); need > 0; {
 			b := r.take()
 			need -= b.portions

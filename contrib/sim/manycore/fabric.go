@@ -48,10 +48,15 @@ func (c Chip) Hops(from, to int) (hops int) {
 // A Seat is the core that a node runs on. Core 0 of each processor is on the bus.
 type Seat struct{ Host, Processor, Core int }
 
+// A seat is a Seat, with the links between it and the bus.
+type seat struct {
+	Host, Processor, Core, toBus int32
+}
+
 // A Fabric is the wiring of a system. It is safe for concurrent use.
 type Fabric struct {
 	chip  Chip
-	seats []Seat
+	seats []seat
 	hosts int
 	graph *graph
 }
@@ -62,11 +67,12 @@ func NewFabric(chip Chip, seats []Seat, seed uint64) (*Fabric, error) {
 	if min(chip.X, chip.Y, chip.Z) < 1 || max(chip.X, chip.Y, chip.Z) > side {
 		return nil, fmt.Errorf("a chip of %d by %d by %d cores: each side must be from 1 to %d", chip.X, chip.Y, chip.Z, side)
 	}
-	f := &Fabric{chip: chip, seats: seats, hosts: 1}
+	f := &Fabric{chip: chip, seats: make([]seat, len(seats)), hosts: 1}
 	for i, s := range seats {
 		if s.Host < 0 || s.Host >= len(seats) || s.Core < 0 || s.Core >= chip.Cores() {
 			return nil, fmt.Errorf("seat %d is %+v: hosts must be numbered below %d, and cores below %d", i, s, len(seats), chip.Cores())
 		}
+		f.seats[i] = seat{int32(s.Host), int32(s.Processor), int32(s.Core), int32(chip.Hops(s.Core, 0))}
 		f.hosts = max(f.hosts, s.Host+1)
 	}
 	f.graph = newGraph(f.hosts, sim.Rand(seed, "graph"))
@@ -84,18 +90,18 @@ type route struct {
 	delay              time.Duration
 }
 
-func (f *Fabric) route(from, to Seat) (r route) {
+func (f *Fabric) route(from, to seat) (r route) {
 	switch {
 	case from.Host != to.Host:
-		p := f.graph.path(from.Host, to.Host)
+		p := f.graph.path(int(from.Host), int(to.Host))
 		r = route{bus: 2, network: 1 + int(p.hops), delay: 2*accessDelay + time.Duration(p.micros)*time.Microsecond}
 	case from.Processor != to.Processor:
 		r.bus = 1
 	default:
-		r.mesh = f.chip.Hops(from.Core, to.Core)
+		r.mesh = f.chip.Hops(int(from.Core), int(to.Core))
 	}
-	if r.bus > 0 && from.Core+to.Core > 0 {
-		r.mesh = f.chip.Hops(from.Core, 0) + f.chip.Hops(0, to.Core)
+	if r.bus > 0 {
+		r.mesh = int(from.toBus + to.toBus)
 	}
 	r.delay += time.Duration(r.mesh)*meshDelay + time.Duration(r.bus)*busDelay
 	return r
