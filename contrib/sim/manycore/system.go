@@ -23,6 +23,9 @@ const (
 	startUp = 3 * time.Second // the paper's
 	warmUp  = 2 * time.Second
 
+	// startGap lengthens the start-up of systems fifteen times the size of the paper's, or more.
+	startGap = 200 * time.Microsecond
+
 	hostsPerRequester = 10
 )
 
@@ -90,7 +93,7 @@ func (s *system) build(name, variant string, wanted int) (sim.Scenario, error) {
 	s.requesters = sim.Rand(s.seed, "requesters").Perm(hosts)[:max(1, s.cores/s.hostSize()/hostsPerRequester)]
 	return sim.Scenario{
 		Name: name, Variant: variant, Seed: s.seed, Inventory: inventory, Network: fabric.Network,
-		JoinThrough: through, StartUp: startUp, WarmUp: warmUp,
+		JoinThrough: through, StartUp: max(startUp, time.Duration(hosts)*startGap), WarmUp: warmUp,
 	}, nil
 }
 

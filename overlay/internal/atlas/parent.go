@@ -15,7 +15,7 @@ import (
 // the rows above its own level. So churn costs about as much as idling does.
 const (
 	maxWait = 8
-	maxOwed = 32
+	maxOwed = 64
 )
 
 type child struct {
