@@ -83,6 +83,26 @@ func TestGrantsWaitForTheDiskAndShareItsSyncs(t *testing.T) {
 	})
 }
 
+func TestAReleaseIsWrittenBehindOrWithTheNextGrant(t *testing.T) {
+	inCluster(t, nil, func(c *cluster) {
+		d := &disk{Store: memory.New()}
+		n := c.onDisk(d, host("owner", 1, 1))
+		before := d.commits.Load()
+		const pairs = 30
+		for range pairs {
+			c.must(c.reserve(n, "1 gpu").Release(c.Context()))
+			time.Sleep(30 * time.Millisecond)
+		}
+		if commits := d.commits.Load() - before; commits != pairs {
+			c.Errorf("%d grants and releases took %d commits", pairs, commits)
+		}
+		time.Sleep(71 * time.Millisecond)
+		if commits := d.commits.Load() - before; commits != pairs+1 {
+			c.Errorf("a tenth of a second after the last release, there have been %d commits", commits)
+		}
+	})
+}
+
 func TestAFullDiskStopsGrantsButNotRenewals(t *testing.T) {
 	inCluster(t, hosts(1, 1, 0), func(c *cluster) {
 		d := &disk{Store: memory.New()}

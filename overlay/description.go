@@ -122,9 +122,12 @@ func (d *description) byVnode(amounts []codec.Amount) [][]codec.Amount {
 	if amounts == nil {
 		return nil
 	}
-	all := make([][]codec.Amount, len(d.host.Vnodes))
-	for v := range all {
-		all[v] = amounts[d.first[v]:d.first[v+1]]
+	return d.appendByVnode(make([][]codec.Amount, 0, len(d.host.Vnodes)), amounts)
+}
+
+func (d *description) appendByVnode(all [][]codec.Amount, amounts []codec.Amount) [][]codec.Amount {
+	for v := range d.host.Vnodes {
+		all = append(all, amounts[d.first[v]:d.first[v+1]])
 	}
 	return all
 }

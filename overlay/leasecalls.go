@@ -122,7 +122,7 @@ func (m *Machine) letGo(call Call, h *lien, manner wire.Release_Manner, why erro
 	if h == held && h.begun() && len(h.stakes) == 1 && h.stakes[0].owner == m.self() && !m.cfg.Client {
 		// All of it is in this node's ledger, and only a booking's end must wait for a write.
 		m.drop(h, why)
-		m.ledger.Release(&wire.Release{Secret: h.secret, Holder: h.holder, Pieces: h.stakes[0].ids(), Manner: manner})
+		m.ledger.ReleaseOwn(ledger.ID(h.id), &wire.Release{Holder: h.holder, Pieces: h.stakes[0].ids(), Manner: manner})
 		m.finish(Result{Call: call})
 		return
 	}

@@ -5,9 +5,11 @@ package overlay
 import (
 	"encoding/binary"
 	"errors"
+	"sync"
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/overlay/internal/ledger"
 	"github.com/gohard/go-hard/overlay/internal/wire"
 	"github.com/gohard/go-hard/query"
@@ -80,8 +82,7 @@ func (m *Machine) settle(q *query.Query, a ledger.Asker, piece uint32, origin Pe
 		if m.own == nil || !m.ledger.Recent(a) {
 			return false
 		}
-		view := m.ledger.View(a)
-		fit := q.Fit([]query.Stock{m.own.stock(view.Free, view.Held)}, query.Options{})
+		fit := m.fitHere(q, a)
 		if fit.Outcome != query.Fits || !fit.Full || fit.Latency.Basis != query.NoBasis {
 			return false
 		}
@@ -93,6 +94,25 @@ func (m *Machine) settle(q *query.Query, a ledger.Asker, piece uint32, origin Pe
 	}
 	m.acknowledge(receipt, in, s, func(in scope, f *wire.Frame) { m.send(route{addr: origin.Addr}, in, f) })
 	return true
+}
+
+// A workbench is the memory for fitting a request to one host. Nothing in it outlasts the
+// fit, so the nodes of a process share a few.
+type workbench struct {
+	amounts []codec.Amount
+	stocks  [1]query.Stock
+}
+
+var workbenches = sync.Pool{New: func() any { return &workbench{} }}
+
+// fitHere fits a request to what it could have of this node.
+func (m *Machine) fitHere(q *query.Query, a ledger.Asker) query.Fit {
+	w, d := workbenches.Get().(*workbench), m.own
+	defer workbenches.Put(w)
+	w.amounts = append(w.amounts[:0], make([]codec.Amount, d.units())...)
+	view, st := m.ledger.ViewIn(a, w.amounts), &w.stocks[0]
+	st.Host, st.Traits, st.Free, st.Held = d.host, d.traits, d.appendByVnode(st.Free[:0], view.Free), d.byVnode(view.Held)
+	return q.Fit(w.stocks[:], query.Options{})
 }
 
 // acknowledge sends a receipt once what it reports is durable, and then ends a span.

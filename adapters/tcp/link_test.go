@@ -305,3 +305,30 @@ func FuzzDialable(f *testing.F) {
 		}
 	})
 }
+
+// Bursts go to Receive and the frame that ends one to Handle, which may answer it.
+func TestHandleKeepsTheOrderAndMaySend(t *testing.T) {
+	server, asker := must(Listen("127.0.0.1:0", Config{})), client(t, Config{})
+	defer server.Close()
+	var seen []byte // only the connection's goroutine touches it
+	err := server.Start(adapters.Node{
+		Hello: usualHello, Role: adapters.Member,
+		Receive: func(_ adapters.Sender, frame []byte) { seen = append(seen, frame...) },
+		Handle: func(from adapters.Sender, frame []byte) {
+			seen = append(seen, frame...)
+			_ = server.Send(from.Addr, bytes.Clone(seen))
+		},
+	})
+	const text = "the quick brown fox"
+	for _, c := range []byte(text) {
+		err = errors.Join(err, asker.Send(server.Addr(), []byte{c}))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	for got := ""; got != text; {
+		if got = next(t, asker.arrivals, "an answer").frame; !strings.HasPrefix(text, got) {
+			t.Fatalf("the server saw %q", got)
+		}
+	}
+}

@@ -121,7 +121,7 @@ func (l *Ledger) assign(a Asker, claims []*wire.Claim, exact bool) ([]Portion, b
 	var room [2 * fewUnits]codec.Amount
 	units := len(l.leased)
 	zeros := slices.Grow(room[:0], 2*units)[:2*units]
-	view, need := l.view(a, zeros[:units:units]), zeros[units:]
+	view, need := l.ViewIn(a, zeros[:units:units]), zeros[units:]
 	for _, p := range portions {
 		if p.Amount > l.capacity(p.Unit)-need[p.Unit] {
 			return nil, false

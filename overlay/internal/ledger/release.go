@@ -10,7 +10,11 @@ import (
 // Release ends a holder's share in pieces of a lease. It returns a batch that the
 // answer must wait for, which is zero when the write may lag.
 func (l *Ledger) Release(msg *wire.Release) (batch uint64) {
-	id := IDOf(msg.Secret)
+	return l.ReleaseOwn(IDOf(msg.Secret), msg)
+}
+
+// ReleaseOwn is Release for the ledger's own node, which need not show the secret.
+func (l *Ledger) ReleaseOwn(id ID, msg *wire.Release) (batch uint64) {
 	for _, piece := range msg.Pieces[:min(len(msg.Pieces), MaxPieces)] {
 		key := pieceKey{id, piece}
 		e := l.entries[key]

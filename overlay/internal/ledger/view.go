@@ -23,10 +23,10 @@ type View struct {
 
 // View returns what a request could have now, or at its start if it is a booking.
 // Free and Clear may be the same slice.
-func (l *Ledger) View(a Asker) View { return l.view(a, make([]codec.Amount, len(l.leased))) }
+func (l *Ledger) View(a Asker) View { return l.ViewIn(a, make([]codec.Amount, len(l.leased))) }
 
-// view is View, given zeros by unit to make Free of.
-func (l *Ledger) view(a Asker, free []codec.Amount) View {
+// ViewIn is View, given zeros by unit to make Free of.
+func (l *Ledger) ViewIn(a Asker, free []codec.Amount) View {
 	l.unleased(a, free)
 	view := View{Free: free, Clear: free}
 	later := false
