@@ -51,6 +51,9 @@ func (m *Machine) onMainQuery(l letter, msg *wire.MainQuery) {
 	case s == nil:
 		s = m.openService(id, msg.Secret)
 		s.holder = msg.Terms.GetHolder()
+		if t, ok := m.tallies[id]; ok {
+			m.tallies[id] = tally{steps: t.steps} // the client counts its own frames
+		}
 		m.attend(id, s, l)
 		s.in = scopeOf(l.Frame)
 		s.in.query = id
