@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gohard/go-hard/adapters"
 	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/hard"
 	"github.com/gohard/go-hard/overlay"
@@ -68,6 +69,17 @@ func TestTheRegistryKeepsRecentRequestsAcrossARestart(t *testing.T) {
 		c.must(err)
 		if len(records) != overlay.MaxHistory || records[0].Request != "1 gpu" || records[0].Status != "unsatisfiable" || records[1].Status != "ok" {
 			c.Errorf("%d records, the newest %+v", len(records), records[0])
+		}
+	})
+}
+
+func TestAClientsRequestCostsTwoFramesMoreThanItsMembers(t *testing.T) {
+	inCluster(t, []codec.Host{host("member", 1, 0), host("owner", 1, 8)}, func(c *cluster) {
+		client := c.client(c.nodes[0], adapters.Client)
+		c.reserve(client, "1 gpu")
+		direct, through := c.reserve(c.nodes[0], "1 gpu").Cost().Messages, c.reserve(client, "1 gpu").Cost().Messages
+		if direct != 2 || through != 4 {
+			c.Errorf("%d frames from the member, and %d from its client", direct, through)
 		}
 	})
 }
