@@ -188,7 +188,9 @@ func (m *Machine) onSettled(l letter, g *wire.Granted) {
 	switch {
 	case len(g.GetPieces()) != 1:
 	case r == nil:
-		m.abortStray(Call(l.Query), g)
+		m.abortStray(Call(l.Query), g.Owner, g.Pieces[0].GetId())
+	case isPledge(r.piece, g.Pieces[0].GetId()):
+		m.notePledge(r, g)
 	case g.Pieces[0].Id != r.piece || slices.Contains(r.spurned, g.Owner.GetName()):
 	case r.phase == granting && r.plan != nil:
 		r.spurned = append(r.spurned, g.Owner.GetName())

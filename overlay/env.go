@@ -143,7 +143,7 @@ func (e *Env) Count(sq SubQuery, most int64) int64 {
 // tells a busy cluster from one that could never serve the request.
 func (e *Env) Offer(sq SubQuery, portions int64) (Offer, bool) {
 	o := e.m.offerPart(sq, portions)
-	return Offer{msg: o}, o != nil
+	return o, o.msg != nil
 }
 
 // Pledge is Offer, but where the request allows, it grants the portions in place of holding
@@ -162,7 +162,7 @@ func (e *Env) Pledge(sq SubQuery, portions int64) (Offer, bool) {
 // needs nothing more from this node, and will be cancelled. An agent should call it
 // only where no other branch of the search is under way, since a second grant is waste.
 func (e *Env) Settle(sq SubQuery) bool {
-	return sq.msg.Settles && e.m.settle(sq.whole, askerOf(sq.msg), sq.msg.Piece, sq.Origin(), sq.in)
+	return sq.msg.Settles && e.m.settle(sq.whole, askerOf(sq.msg), sq.msg.Terms.Piece, sq.Origin(), sq.in)
 }
 
 // Settler returns the node that settled a search's request, if one did. It is for

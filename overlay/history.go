@@ -100,14 +100,6 @@ func (h *history) next() *finished {
 	return h.entries[len(h.entries)-1]
 }
 
-// abortStray undoes a grant for a request that ended without it. If the request is
-// forgotten, the grant is left to run out.
-func (m *Machine) abortStray(id Call, g *wire.Granted) {
-	if f := m.history.find(id); f != nil && f.secret != nil && f.piece == g.Pieces[0].Id && f.winner.Name != g.Owner.GetName() {
-		m.abortPiece(peerOf(g.Owner), f.secret, f.holder, f.piece, func(error) {})
-	}
-}
-
 func (h *history) find(id Call) *finished {
 	for _, f := range slices.Backward(h.entries) {
 		if Call(f.Id) == id {

@@ -25,6 +25,8 @@ const (
 	// cluster that exists already, before they start one.
 	foundingDelay = time.Second
 
+	knockEvery = 3 * time.Second
+
 	// rejoinPatience is how long an admitted node waits to hear from the tree of
 	// places before it takes that to have died out.
 	rejoinPatience = time.Minute
@@ -205,6 +207,21 @@ func (m *Machine) meet(addr Addr, roundTrip time.Duration) {
 	for _, a := range m.maps {
 		a.Introduce(string(addr))
 	}
+	if m.standing == naming {
+		m.after(&m.stitchTimer, m.jitter(knockEvery), m.knock)
+	}
+}
+
+// knock has a node that is not admitted yet meet those that welcomed it again, in case
+// its way in has been cut since.
+func (m *Machine) knock() {
+	if m.standing != naming {
+		return
+	}
+	for _, addr := range m.welcomed[:min(len(m.welcomed), maxGreetings)] {
+		m.names[0].Introduce(string(addr))
+	}
+	m.after(&m.stitchTimer, m.jitter(knockEvery), m.knock)
 }
 
 // considerFounding starts a cluster soon, if this node is among those that all the

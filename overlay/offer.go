@@ -73,14 +73,14 @@ func (m *Machine) holdPart(a ledger.Asker, sub *query.SubQuery, part int, portio
 	m.ledger.HoldPart(a, part, held)
 }
 
-// offerPart answers a sub-query, or returns nil if nothing here could ever suit it.
-func (m *Machine) offerPart(sq SubQuery, portions int64) *wire.Offer {
+// offerPart answers a sub-query, or returns the zero Offer if nothing here could ever suit it.
+func (m *Machine) offerPart(sq SubQuery, portions int64) Offer {
 	if m.own == nil || !sq.MayMatch(m.summary) {
-		return nil
+		return Offer{}
 	}
 	uses := m.uses(sq.SubQuery)
 	if uses == nil {
-		return nil
+		return Offer{}
 	}
 	a := askerOf(sq.msg)
 	_, most := sq.Want()
@@ -100,14 +100,15 @@ func (m *Machine) offerPart(sq SubQuery, portions int64) *wire.Offer {
 	s.found(sq, have)
 	s.end()
 
-	o := m.offer(a, uses)
+	batch := m.lastWrite(a)
+	o := m.offerAsOf(batch, a, uses)
 	o.Portions, o.Spare, o.Surplus = portions, have-portions, surplus
-	if receipt, ok := m.ledger.Repeat(a.Lease, sq.msg.Piece); ok {
+	if receipt, ok := m.ledger.Repeat(a.Lease, a.Piece); ok {
 		// The request was settled here, and its origin has not heard.
 		m.acknowledge(receipt, sq.in, nil, func(in scope, f *wire.Frame) { m.send(route{addr: sq.Origin().Addr}, in, f) })
 		o.Blockers = append(o.Blockers, &wire.Blocker{Lease: a.Lease, Tentative: true})
 	}
-	return o
+	return Offer{o, batch}
 }
 
 // offer describes all that a request could have here. It names what keeps the
@@ -123,7 +124,12 @@ func (m *Machine) offerAsOf(batch uint64, a ledger.Asker, uses []bool) *wire.Off
 	if m.own != nil {
 		view := m.ledger.View(a)
 		o.Host, o.Free, o.Held = m.own.bytes, runsOf(view.Free), runsOf(view.Held)
-		o.Blockers, o.Pledges = m.ledger.Blockers(a, uses), m.pledgesTo(a, batch)
+		o.Blockers = m.ledger.Blockers(a, uses)
+	}
+	for receipt := range m.pledgesTo(a) {
+		if receipt.Batch <= batch {
+			o.Pledges = append(o.Pledges, receipt.Pieces...)
+		}
 	}
 	return o
 }

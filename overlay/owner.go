@@ -91,6 +91,7 @@ func (m *Machine) settle(q *query.Query, a ledger.Asker, piece uint32, origin Pe
 			return false
 		}
 		s = m.resume(in, "grant")
+		m.remind(a, piece, origin)
 	}
 	m.acknowledge(receipt, in, s, func(in scope, f *wire.Frame) { m.send(route{addr: origin.Addr}, in, f) })
 	return true

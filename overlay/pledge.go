@@ -8,6 +8,7 @@ package overlay
 // pledges only briefly, and once it meets a shortage it gives them all back and goes by holds.
 
 import (
+	"iter"
 	"slices"
 	"time"
 
@@ -24,29 +25,31 @@ const (
 )
 
 // pledgeID returns the piece of a lease that an owner pledges for one part of a request.
-// It is even, and every other piece is odd.
-func pledgeID(query uint64, part int) uint32 { return uint32(query>>32)&^1 + 2*uint32(part) }
+// It is even, and every other piece is odd. It follows the piece for a settlement, which is new
+// for each run of a request, so a client's request that is run twice cannot undo its own lease.
+func pledgeID(settlement uint32, part int) uint32 { return settlement + 1 + 2*uint32(part) }
+
+func isPledge(settlement, piece uint32) bool {
+	return piece%2 == 0 && piece-pledgeID(settlement, 0) < 2*maxPledgedParts
+}
 
 // pledge grants up to so many portions of a sub-query, if its request allows that.
 func (m *Machine) pledge(sq SubQuery, portions int64) (Offer, bool) {
 	a, part := askerOf(sq.msg), int(sq.msg.Part)
-	id := pledgeID(a.Query, part)
+	id := pledgeID(a.Piece, part)
 	if _, again := m.ledger.Repeat(a.Lease, id); again || !sq.msg.Pledges || part >= maxPledgedParts || m.own == nil || !m.ledger.Recent(a) {
 		return Offer{}, false
 	}
 	st := m.stockFor(a, part, m.ledger.View(a).Clear)
 	picks, got := sq.Take(&st, portions)
-	g := &wire.Grant{Piece: id, Ticket: m.ledger.Ticket(), Shared: true, Claims: make([]*wire.Claim, len(picks))}
-	for i, p := range picks {
-		g.Claims[i] = m.own.claimOf(p)
-	}
-	receipt, ok := m.ledger.Grant(a, g)
+	receipt, ok := m.ledger.Grant(a, &wire.Grant{Piece: id, Ticket: m.ledger.Ticket(), Shared: true, Claims: m.own.claimsOf(picks)})
 	if !ok {
 		return Offer{}, false
 	}
 	s := m.resume(sq.in, "grant")
 	s.number("resources", int64(len(picks)))
 	m.afterCommit(receipt.Batch, s, func() {})
+	m.remind(a, id, sq.Origin())
 
 	o := m.offerAsOf(receipt.Batch, a, m.uses(sq.SubQuery))
 	o.Portions = got
@@ -54,14 +57,15 @@ func (m *Machine) pledge(sq SubQuery, portions int64) (Offer, bool) {
 	return Offer{o, receipt.Batch}, true
 }
 
-// pledgesTo returns the pieces pledged to a request, of those in a batch or before it.
-func (m *Machine) pledgesTo(a ledger.Asker, batch uint64) (pieces []*wire.Piece) {
-	for part := range maxPledgedParts {
-		if receipt, ok := m.ledger.Repeat(a.GetLease(), pledgeID(a.Query, part)); ok && receipt.Batch <= batch {
-			pieces = append(pieces, receipt.Pieces...)
+// pledgesTo yields the receipt for each piece that is pledged to a request.
+func (m *Machine) pledgesTo(a ledger.Asker) iter.Seq[ledger.Receipt] {
+	return func(yield func(ledger.Receipt) bool) {
+		for part := range maxPledgedParts {
+			if receipt, ok := m.ledger.Repeat(a.GetLease(), pledgeID(a.GetPiece(), part)); ok && !yield(receipt) {
+				return
+			}
 		}
 	}
-	return pieces
 }
 
 // A pledge is a piece that an owner granted before the request had a plan.
@@ -81,6 +85,7 @@ const (
 // pledges is what a request has been pledged.
 type pledges struct {
 	pledged  []*pledge
+	byPiece  map[pieceAt]*pledge
 	forsworn bool // it takes no more
 	lapse    timer
 }
@@ -90,27 +95,20 @@ func (r *request) takesPledges() bool {
 	return r.settles() && !r.forsworn && r.Terms.Start == 0 && r.query.Separable() && len(r.searches) <= maxPledgedParts
 }
 
-func findPledge(all []*pledge, owner *wire.Peer, piece *wire.Piece) *pledge {
-	for _, p := range all {
-		if p.Pieces[0].Id == piece.GetId() && p.Owner.GetName() == owner.GetName() {
-			return p
-		}
+// notePledge takes word of a pledge, which is a grant of one piece.
+func (m *Machine) notePledge(r *request, g *wire.Granted) {
+	name := pieceAt{g.Owner.GetName(), g.Pieces[0].GetId()}
+	if !isPledge(r.piece, name.piece) || r.byPiece[name] != nil || len(r.pledged) >= maxOwners {
+		return
 	}
-	return nil
-}
-
-// notePledges takes the pledges in an offer.
-func (m *Machine) notePledges(r *request, o *wire.Offer) {
-	for _, piece := range o.Pledges {
-		if findPledge(r.pledged, o.Owner, piece) != nil {
-			continue
-		}
-		p := &pledge{Granted: &wire.Granted{Owner: o.Owner, Host: o.Host, Pieces: []*wire.Piece{piece}}}
-		if r.pledged = append(r.pledged, p); r.forsworn {
-			m.undoPledge(r, p)
-		} else if !r.lapse.running() {
-			m.watchPledges(r)
-		}
+	if r.byPiece == nil {
+		r.byPiece = map[pieceAt]*pledge{}
+	}
+	p := &pledge{Granted: g}
+	if r.pledged, r.byPiece[name] = append(r.pledged, p), p; r.forsworn {
+		m.undoPledge(r, p)
+	} else if !r.lapse.running() {
+		m.watchPledges(r)
 	}
 }
 
@@ -127,15 +125,16 @@ func (m *Machine) watchPledges(r *request) {
 // withPledges adds an offer's pledges to what it has free, and returns what it has held.
 func (r *request) withPledges(o *wire.Offer, d *description, free, held []codec.Amount) []codec.Amount {
 	for _, piece := range o.Pledges {
+		if p := r.byPiece[pieceAt{o.Owner.GetName(), piece.GetId()}]; p == nil || p.fate == undone {
+			continue
+		}
 		if held == nil {
 			held = make([]codec.Amount, len(free))
 		}
-		kept := findPledge(r.pledged, o.Owner, piece).fate != undone
 		for _, c := range piece.Claims {
 			if v, u, ok := ledger.Find(d.host, c); ok && c.Amount > 0 {
-				if free[d.first[v]+u] += codec.Amount(c.Amount); kept {
-					held[d.first[v]+u] += codec.Amount(c.Amount)
-				}
+				free[d.first[v]+u] += codec.Amount(c.Amount)
+				held[d.first[v]+u] += codec.Amount(c.Amount)
 			}
 		}
 	}
@@ -145,17 +144,20 @@ func (r *request) withPledges(o *wire.Offer, d *description, free, held []codec.
 // usePledges takes out of a plan's shares what has been pledged, and undoes the pledges that
 // the plan has no use for.
 func (m *Machine) usePledges(r *request, p *plan) {
+	shares := map[string]*planShare{}
+	for _, s := range p.shares {
+		shares[s.Name] = s
+	}
 	for _, pl := range r.pledged {
 		if pl.fate != undecided {
 			continue
 		}
-		at := slices.IndexFunc(p.shares, func(s *planShare) bool { return s.Name == pl.Owner.GetName() })
-		if at < 0 {
+		if s := shares[pl.Owner.GetName()]; s == nil {
 			m.undoPledge(r, pl)
-		} else if rest, ok := withoutClaims(p.shares[at].claims, pl.Pieces[0].Claims); ok {
-			p.shares[at].claims, p.pledges = rest, append(p.pledges, pl)
+		} else if rest, ok := withoutClaims(s.claims, pl.Pieces[0].Claims); ok {
+			s.claims, p.pledges = rest, append(p.pledges, pl)
 		} else {
-			p.shares[at].unheld = true
+			s.unheld = true
 			m.undoPledge(r, pl)
 		}
 	}
@@ -196,23 +198,6 @@ func (m *Machine) undoPledge(r *request, p *pledge) {
 		o.stock.Held = nil
 	}
 	m.undo(r, peerOf(p.Owner), p.Pieces[0].Id)
-}
-
-// abortStrayPledges undoes the pledges in an offer for a request that ended without them. If
-// the request is forgotten, they are left to run out.
-func (m *Machine) abortStrayPledges(o *wire.Offer) {
-	for _, piece := range o.GetPledges() {
-		f := m.history.find(Call(o.Query))
-		if f != nil && f.secret != nil && !slices.Contains(f.redeemed, pieceAt{o.Owner.GetName(), piece.GetId()}) {
-			m.recall(scope{query: Call(o.Query)}, peerOf(o.Owner), &wire.Release{Secret: f.secret, Holder: f.holder, Pieces: []uint32{piece.GetId()}}, func(error) {})
-		}
-	}
-}
-
-// A pieceAt names one owner's piece of a lease.
-type pieceAt struct {
-	owner string
-	piece uint32
 }
 
 // redeemed names the pledges that became part of the request's lease.

@@ -239,7 +239,7 @@ func (m *Machine) outwaitRivals(r *request) bool {
 	// Owners doubt a pledge only briefly, so after a slow search any lease may be a rival's pledge.
 	slow := len(r.pledged) > 0 && r.refreshes == 0 && m.now.Mono-r.began.Mono > ledger.DoubtFor/2
 	contested := slices.DeleteFunc(slices.Clone(r.owners), func(o *owner) bool {
-		return !slices.ContainsFunc(o.offer.Blockers, func(b *wire.Blocker) bool {
+		return len(o.offer.Pledges) == 0 && !slices.ContainsFunc(o.offer.Blockers, func(b *wire.Blocker) bool {
 			return b.Tentative || b.Obstacle == wire.Obstacle_OBSTACLE_HOLD || slow && b.Obstacle == wire.Obstacle_OBSTACLE_LEASE
 		})
 	})

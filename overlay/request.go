@@ -112,7 +112,7 @@ func (m *Machine) vet(r *request) (err error) {
 		return errors.New("the request has no terms")
 	}
 	t, id := r.Terms, ledger.IDOf(r.Secret)
-	t.Born, t.Lease = uint64(m.now.Wall), id[:]
+	t.Born, t.Lease, t.Piece = uint64(m.now.Wall), id[:], r.piece
 	t.Term = cmp.Or(t.Term, int64(min(DefaultTerm, m.cfg.MaxTerm)))
 	if r.Timeout <= 0 {
 		r.Timeout = int64(DefaultTimeout)

@@ -89,7 +89,7 @@ func (m *Machine) inquire(r *request) {
 // tryOwn looks at this node alone, and reports whether that settles the search.
 func (m *Machine) tryOwn(r *request) bool {
 	for _, s := range r.searches {
-		if o := m.offerPart(s.sub, 0); o != nil {
+		if o := m.offerPart(s.sub, 0).msg; o != nil {
 			m.keepOffer(r, o, s)
 		}
 		s.ending = Covered
@@ -119,7 +119,7 @@ func (m *Machine) newSearch(r *request, part int, round uint32) *search {
 	r.serial++
 	msg := &wire.SubQuery{
 		Query: r.Id, Search: r.serial, Part: uint32(part), Request: r.Request, Origin: m.self().wire(),
-		Terms: r.Terms, Want: most, Round: round, Piece: r.piece, Pledges: r.takesPledges(),
+		Terms: r.Terms, Want: most, Round: round, Pledges: r.takesPledges(),
 		Settles: r.settles() && round == 0 && len(r.searches) == 1 && r.attempts == 0 && r.passes == 0,
 	}
 	switch {
@@ -252,7 +252,9 @@ func (m *Machine) takeOffer(o *wire.Offer, s *search) {
 		if len(o.GetHeld()) > 0 {
 			m.decline(peerOf(o.Owner), scope{query: Call(o.Query)}, ^uint32(0))
 		}
-		m.abortStrayPledges(o)
+		for _, piece := range o.GetPledges() {
+			m.abortStray(Call(o.Query), o.Owner, piece.GetId())
+		}
 		return
 	}
 	m.keepOffer(r, o, s)
@@ -264,7 +266,9 @@ func (m *Machine) keepOffer(r *request, o *wire.Offer, s *search) {
 	if len(o.Held) > 0 {
 		r.noteHolder(peer)
 	}
-	m.notePledges(r, o)
+	for _, piece := range o.Pledges {
+		m.notePledge(r, &wire.Granted{Owner: o.Owner, Host: o.Host, Pieces: []*wire.Piece{piece}})
+	}
 	d, err := m.described(o.Host)
 	if err != nil {
 		return

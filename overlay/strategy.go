@@ -130,7 +130,7 @@ type Message struct {
 
 	Offers []Offer
 
-	// Body is the strategy's own. Neither side may change it once it is sent.
+	// Body is the strategy's own. Neither side may change it, or append to it, once it is sent.
 	Body []byte
 
 	// Aside marks a message that leads to nothing which goes back to the origin.

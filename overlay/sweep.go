@@ -205,6 +205,10 @@ func (m *Machine) onProbe(l letter, p *wire.Probe) {
 		if sub, err = m.openSubQuery(p.SubQuery, scopeOf(l.Frame)); err != nil {
 			return
 		}
+		if batch := m.lastWrite(askerOf(sub.msg)); batch > m.durable {
+			m.whenDurable(batch, func() { m.onProbe(l, p) })
+			return
+		}
 	}
 	if p.GetRefresh() && sub.Valid() {
 		o := m.offer(askerOf(sub.msg), m.usesOf(sub.msg.Request))
@@ -250,7 +254,7 @@ func (m *Machine) findings(place *atlas.Map, p *wire.Probe, sub SubQuery) *wire.
 		f.Branches = append(f.Branches, branch)
 	}
 	if sub.Valid() {
-		f.Offer = m.offerPart(sub, 0)
+		f.Offer = m.offerPart(sub, 0).msg
 	} else {
 		f.Report = m.report(p.Leases)
 	}

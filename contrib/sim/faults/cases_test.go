@@ -230,3 +230,24 @@ func TestASlowHolderStopsBeforeAFastOwnerGrantsAgain(t *testing.T) {
 		t.Fatal(r.Err)
 	}
 }
+
+func TestANewcomerThatIsCutOffOnItsWayInJoinsLater(t *testing.T) {
+	var hosts []codec.Host
+	for i := range 40 {
+		hosts = append(hosts, codec.NewHost(fmt.Sprint("n", i), codec.Cores(1, nil)))
+	}
+	s := newStage(t, 1, hosts...)
+	for after := time.Millisecond; after < 10*time.Millisecond; after += time.Millisecond {
+		host, index, cut := codec.NewHost(fmt.Sprint("new", after), codec.GPUs(1, nil)), len(s.Nodes()), s.Now()+after
+		s.meddle = func(p sim.Packet, delays []time.Duration) []time.Duration {
+			if (p.From == index || p.To == index) && s.Now() >= cut && s.Now() < cut+6*time.Second {
+				return nil
+			}
+			return delays
+		}
+		n, err := s.Add(sim.NodeConfig{Host: &host, Strategy: guided.New(), Join: []overlay.Addr{"n0"}})
+		if s.RunFor(30 * time.Second); err != nil || !n.Joined() {
+			t.Fatalf("cut off after %v, it has not joined: %v", after, err)
+		}
+	}
+}

@@ -90,6 +90,17 @@ func (n *net) join(through *node) *node {
 	return nd
 }
 
+func (n *net) leave(nd *node) {
+	nd.dead, nd.gone = true, true
+	for _, c := range nd.Neighbours() {
+		if o := n.byAddr[c.Addr]; o.side == nd.side && !o.dead {
+			o.Remove(n.now, nd.self.Key, nd.Farewell(uint64(n.now)))
+			n.step(o)
+		}
+	}
+	n.run(4 * time.Second)
+}
+
 func (n *net) send(from, to *node, f *wire.Frame) {
 	n.frames++
 	if from.side != to.side || n.rand.Float64() < n.loss {
@@ -301,6 +312,32 @@ func TestATenaciousTreeKeepsTheSilentWhenRostersMerge(t *testing.T) {
 	})
 }
 
+func TestRostersAgreeAfterAMemberLeavesOnEachSideOfAPartition(t *testing.T) {
+	seeds(t, 40, func(t *testing.T, seed uint64) {
+		n := newNet(t, 2*seed+1, 14)
+		n.run(5 * time.Second)
+		for i, nd := range n.nodes {
+			nd.side = i % 2
+		}
+		n.run(20 * time.Second)
+		n.leave(n.nodes[2])
+		n.leave(n.nodes[3])
+		for _, nd := range n.nodes {
+			nd.side = 0
+		}
+		revisions := func(after time.Duration) (sum uint64) {
+			n.run(after)
+			for _, nd := range n.nodes {
+				sum += nd.Revision()
+			}
+			return sum
+		}
+		if settled, later := revisions(time.Minute), revisions(40*time.Second); later != settled {
+			t.Errorf("%d rows changed a minute after healing", later-settled)
+		}
+	})
+}
+
 func TestANewcomerGetsRowsOnlyAtTheEndOfItsWay(t *testing.T) {
 	n := newNet(t, 0, 300)
 	n.run(10 * time.Second)
@@ -352,12 +389,7 @@ func TestAMemberThatLeavesIsOffEveryMap(t *testing.T) {
 		n := newNet(t, seed, 40)
 		n.run(5 * time.Second)
 		for _, nd := range n.nodes[:30] {
-			nd.dead, nd.gone = true, true
-			for _, c := range nd.Neighbours() {
-				n.byAddr[c.Addr].Remove(n.now, nd.self.Key, nd.Farewell(uint64(n.now)))
-				n.step(n.byAddr[c.Addr])
-			}
-			n.run(4 * time.Second)
+			n.leave(nd)
 			n.check("after " + nd.self.Name + " left")
 		}
 	})

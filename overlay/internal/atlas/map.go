@@ -107,7 +107,7 @@ func (m *Map) Describe(self Member, summary *codec.Summary, version uint64) {
 		Members: []Member{self}, Summary: summary, author: m.author, version: version,
 	}
 	if m.leaf != nil {
-		leaf.version = max(version, m.leaf.version+1)
+		leaf.version, leaf.cleared = max(version, m.leaf.version+1), m.leaf.cleared
 	}
 	if summary != nil {
 		leaf.summary = m.cfg.Schema.AppendSummary(nil, summary)

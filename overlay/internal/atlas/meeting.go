@@ -199,6 +199,7 @@ func (m *Map) absorb() {
 			return false
 		}
 		m.scatter(r, live)
+		m.overrule(r)
 		return true
 	})
 	if had && len(m.legacies) == 0 {

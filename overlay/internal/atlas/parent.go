@@ -30,12 +30,12 @@ type child struct {
 
 	// The child's epochs that wait for this member's to reach the root: the
 	// oldest, so that churn cannot put it off for ever, and the newest.
-	oldest, newest pledge
+	oldest, newest receipt
 	acked          uint64
 }
 
-// A pledge pairs a child's epoch with the epoch of its parent that includes it.
-type pledge struct{ theirs, mine uint64 }
+// A receipt pairs a child's epoch with the epoch of its parent that includes it.
+type receipt struct{ theirs, mine uint64 }
 
 // OnReport takes a report from the node of the given name, and answers it at addr.
 func (m *Map) OnReport(now time.Duration, name, addr string, r *wire.Report) {
@@ -148,7 +148,7 @@ func (m *Map) accept(from Contact, own *Row, r *wire.Report) *child {
 	if s.row.hash == r.OwnHash {
 		m.takeStock(c, r)
 		if r.Epoch > c.newest.theirs {
-			c.newest = pledge{r.Epoch, m.epoch}
+			c.newest = receipt{r.Epoch, m.epoch}
 			c.settle(m.acked)
 		}
 	}
@@ -182,7 +182,7 @@ func (m *Map) entitled(from Contact, own *Row, r *wire.Report) bool {
 // whether there were any.
 func (c *child) settle(acked uint64) bool {
 	before := c.acked
-	for _, p := range []pledge{c.oldest, c.newest} {
+	for _, p := range []receipt{c.oldest, c.newest} {
 		if p.mine <= acked {
 			c.acked = max(c.acked, p.theirs)
 		}

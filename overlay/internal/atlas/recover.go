@@ -31,6 +31,19 @@ func (r *Row) union(other *Row) *Row {
 	return both.only(members, max(r.version, other.version))
 }
 
+// overrule ends a disagreement with a row that this member has absorbed. Any of its members that
+// are still missing are known here to have left, so this member's rows must account for that.
+func (m *Map) overrule(legacy *Row) {
+	if !m.cfg.Tenacious || !m.drops(m.Own(min(m.self.Key.Shared(legacy.Key), legacy.Span)), legacy) {
+		return
+	}
+	leaf := *m.leaf
+	leaf.cleared = legacy.cleared + 1
+	m.leaf = leaf.sealed()
+	m.epoch++
+	m.touch(Digits)
+}
+
 // takeGift takes a row from a child, which may be one that it has for this member's own prefix.
 func (m *Map) takeGift(gift *Row) {
 	if m.foreign(gift) || !m.cfg.Tenacious {

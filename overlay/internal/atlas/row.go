@@ -82,24 +82,20 @@ func (r *Row) within(other *Row) bool {
 func leastContacts(all []Contact) []Contact {
 	slices.SortStableFunc(all, func(a, b Contact) int { return a.Key.Compare(b.Key) })
 	all = slices.CompactFunc(all, func(a, b Contact) bool { return a.Key == b.Key })
-	kept := make([]Contact, 0, min(len(all), maxContacts))
-	for _, silent := range []bool{false, true} {
-		for _, c := range all {
-			if c.Silent == silent && len(kept) < maxContacts {
-				kept = append(kept, c)
-			}
-		}
-	}
-	return kept
+	return liveFirst(len(all), func(i int) *Contact { return &all[i] })
 }
 
 // leastMembers is leastContacts, for members that are in order.
 func leastMembers(members []Member) []Contact {
-	kept := make([]Contact, 0, min(len(members), maxContacts))
+	return liveFirst(len(members), func(i int) *Contact { return &members[i].Contact })
+}
+
+func liveFirst(n int, contact func(int) *Contact) []Contact {
+	kept := make([]Contact, 0, min(n, maxContacts))
 	for _, silent := range []bool{false, true} {
-		for i := 0; i < len(members) && len(kept) < maxContacts; i++ {
-			if members[i].Silent == silent {
-				kept = append(kept, members[i].Contact)
+		for i := 0; i < n && len(kept) < maxContacts; i++ {
+			if c := contact(i); c.Silent == silent {
+				kept = append(kept, *c)
 			}
 		}
 	}

@@ -149,6 +149,7 @@ type Terms struct {
 	Holder        uint64                 `protobuf:"fixed64,7,opt,name=holder,proto3" json:"holder,omitempty"` // zero if detached
 	User          string                 `protobuf:"bytes,8,opt,name=user,proto3" json:"user,omitempty"`
 	Note          string                 `protobuf:"bytes,9,opt,name=note,proto3" json:"note,omitempty"`
+	Piece         uint32                 `protobuf:"fixed32,10,opt,name=piece,proto3" json:"piece,omitempty"` // of the lease, for an owner that settles the request; pledges follow it
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -244,6 +245,13 @@ func (x *Terms) GetNote() string {
 		return x.Note
 	}
 	return ""
+}
+
+func (x *Terms) GetPiece() uint32 {
+	if x != nil {
+		return x.Piece
+	}
+	return 0
 }
 
 // A Claim is an amount of one unit or pool.
@@ -1323,7 +1331,7 @@ var File_lease_proto protoreflect.FileDescriptor
 
 const file_lease_proto_rawDesc = "" +
 	"\n" +
-	"\vlease.proto\x12\ahard.v1\x1a\vatlas.proto\"\xd3\x01\n" +
+	"\vlease.proto\x12\ahard.v1\x1a\vatlas.proto\"\xe9\x01\n" +
 	"\x05Terms\x12\x1a\n" +
 	"\bpriority\x18\x01 \x01(\x11R\bpriority\x12\x1a\n" +
 	"\bdeadline\x18\x02 \x01(\x06R\bdeadline\x12\x12\n" +
@@ -1333,7 +1341,9 @@ const file_lease_proto_rawDesc = "" +
 	"\x05lease\x18\x06 \x01(\fR\x05lease\x12\x16\n" +
 	"\x06holder\x18\a \x01(\x06R\x06holder\x12\x12\n" +
 	"\x04user\x18\b \x01(\tR\x04user\x12\x12\n" +
-	"\x04note\x18\t \x01(\tR\x04note\"\x89\x01\n" +
+	"\x04note\x18\t \x01(\tR\x04note\x12\x14\n" +
+	"\x05piece\x18\n" +
+	" \x01(\aR\x05piece\"\x89\x01\n" +
 	"\x05Claim\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\rR\x05index\x12\x16\n" +

@@ -34,8 +34,7 @@ type SubQuery struct {
 	Hold          int64                  `protobuf:"varint,8,opt,name=hold,proto3" json:"hold,omitempty"` // the most portions that one owner holds
 	Round         uint32                 `protobuf:"varint,9,opt,name=round,proto3" json:"round,omitempty"`
 	Settles       bool                   `protobuf:"varint,10,opt,name=settles,proto3" json:"settles,omitempty"` // an owner that can serve the whole request may grant it
-	Piece         uint32                 `protobuf:"fixed32,11,opt,name=piece,proto3" json:"piece,omitempty"`    // as this piece of the lease
-	Pledges       bool                   `protobuf:"varint,12,opt,name=pledges,proto3" json:"pledges,omitempty"` // an owner may grant its portions in place of holding them
+	Pledges       bool                   `protobuf:"varint,11,opt,name=pledges,proto3" json:"pledges,omitempty"` // an owner may grant its portions in place of holding them
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -138,13 +137,6 @@ func (x *SubQuery) GetSettles() bool {
 		return x.Settles
 	}
 	return false
-}
-
-func (x *SubQuery) GetPiece() uint32 {
-	if x != nil {
-		return x.Piece
-	}
-	return 0
 }
 
 func (x *SubQuery) GetPledges() bool {
@@ -793,7 +785,7 @@ var File_search_proto protoreflect.FileDescriptor
 
 const file_search_proto_rawDesc = "" +
 	"\n" +
-	"\fsearch.proto\x12\ahard.v1\x1a\vatlas.proto\x1a\vlease.proto\"\xbb\x02\n" +
+	"\fsearch.proto\x12\ahard.v1\x1a\vatlas.proto\x1a\vlease.proto\"\xa5\x02\n" +
 	"\bSubQuery\x12\x14\n" +
 	"\x05query\x18\x01 \x01(\x06R\x05query\x12\x16\n" +
 	"\x06search\x18\x02 \x01(\rR\x06search\x12\x12\n" +
@@ -805,9 +797,8 @@ const file_search_proto_rawDesc = "" +
 	"\x04hold\x18\b \x01(\x03R\x04hold\x12\x14\n" +
 	"\x05round\x18\t \x01(\rR\x05round\x12\x18\n" +
 	"\asettles\x18\n" +
-	" \x01(\bR\asettles\x12\x14\n" +
-	"\x05piece\x18\v \x01(\aR\x05piece\x12\x18\n" +
-	"\apledges\x18\f \x01(\bR\apledges\"\xa1\x01\n" +
+	" \x01(\bR\asettles\x12\x18\n" +
+	"\apledges\x18\v \x01(\bR\apledges\"\xa1\x01\n" +
 	"\bStrategy\x12.\n" +
 	"\tsub_query\x18\x01 \x01(\v2\x11.hard.v1.SubQueryR\bsubQuery\x12&\n" +
 	"\x06offers\x18\x02 \x03(\v2\x0e.hard.v1.OfferR\x06offers\x12\x12\n" +

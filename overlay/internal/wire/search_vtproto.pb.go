@@ -58,13 +58,7 @@ func (m *SubQuery) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 			dAtA[i] = 0
 		}
 		i--
-		dAtA[i] = 0x60
-	}
-	if m.Piece != 0 {
-		i -= 4
-		binary.LittleEndian.PutUint32(dAtA[i:], uint32(m.Piece))
-		i--
-		dAtA[i] = 0x5d
+		dAtA[i] = 0x58
 	}
 	if m.Settles {
 		i--
@@ -788,9 +782,6 @@ func (m *SubQuery) SizeVT() (n int) {
 	if m.Settles {
 		n += 2
 	}
-	if m.Piece != 0 {
-		n += 5
-	}
 	if m.Pledges {
 		n += 2
 	}
@@ -1312,16 +1303,6 @@ func (m *SubQuery) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Settles = bool(v != 0)
 		case 11:
-			if wireType != 5 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Piece", wireType)
-			}
-			m.Piece = 0
-			if (iNdEx + 4) > l {
-				return io.ErrUnexpectedEOF
-			}
-			m.Piece = uint32(binary.LittleEndian.Uint32(dAtA[iNdEx:]))
-			iNdEx += 4
-		case 12:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Pledges", wireType)
 			}
@@ -3227,16 +3208,6 @@ func (m *SubQuery) UnmarshalVTUnsafe(dAtA []byte) error {
 			}
 			m.Settles = bool(v != 0)
 		case 11:
-			if wireType != 5 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Piece", wireType)
-			}
-			m.Piece = 0
-			if (iNdEx + 4) > l {
-				return io.ErrUnexpectedEOF
-			}
-			m.Piece = uint32(binary.LittleEndian.Uint32(dAtA[iNdEx:]))
-			iNdEx += 4
-		case 12:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Pledges", wireType)
 			}
