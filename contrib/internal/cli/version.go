@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"runtime"
@@ -14,10 +15,20 @@ import (
 
 // version returns the module's version, as the go command stamped it.
 func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
+	info, _ := debug.ReadBuildInfo()
+	return versionOf(info)
+}
+
+// versionOf goes by the code that was built, which a replace line may have changed.
+func versionOf(info *debug.BuildInfo) string {
+	const unknown = "(devel)"
+	switch {
+	case info == nil:
+		return unknown
+	case info.Main.Replace != nil:
+		return cmp.Or(info.Main.Replace.Version, unknown)
 	}
-	return "(devel)"
+	return cmp.Or(info.Main.Version, unknown)
 }
 
 func versionCommand(a *app) *cobra.Command {
