@@ -16,13 +16,16 @@ import (
 	"github.com/gohard/go-hard/contrib/internal/report"
 )
 
+// writeJSON is a variable so that a test can record the fields that a result left out.
+var writeJSON = report.Write
+
 // print writes a result to standard output: value on one line under --json, and otherwise
 // what text writes.
 func (a *app) print(value any, text func(w io.Writer)) error {
 	a.printed = true
 	w := bufio.NewWriter(a.stdout)
 	if a.json {
-		if err := report.Write(w, value); err != nil {
+		if err := writeJSON(w, value); err != nil {
 			return err
 		}
 	} else {
