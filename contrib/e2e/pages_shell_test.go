@@ -49,7 +49,7 @@ hard() {
 		sleep 0.02
 	done
 }
-go() { command go -C "$TOP" "$@"; }
+go() (cd "$TOP" && command go "$@")
 `
 
 var (
