@@ -57,8 +57,8 @@ var (
 	elided       = regexp.MustCompile(`^export (\w+)=.*…$`) // a value that was printed above
 )
 
-// TestDocsCommandsRun runs each block in a network and a folder of its own. That has
-// examples/ and the files of testdata/docs.
+// TestDocsCommandsRun runs each block of commands, and each whole program, in a network and a folder of
+// its own. That has examples/ and the files of testdata/docs.
 func TestDocsCommandsRun(t *testing.T) {
 	if testing.Short() {
 		t.Skip("-short: the command is built the same way in any run")
@@ -72,7 +72,7 @@ func TestDocsCommandsRun(t *testing.T) {
 	}
 	for _, p := range pages(t) {
 		for _, b := range p.blocks {
-			if typed, _ := b.lines(); b.isShell() && slices.ContainsFunc(typed, b.runs) {
+			if typed, _ := b.lines(); (b.isShell() || b.isProgram()) && slices.ContainsFunc(typed, b.runs) {
 				t.Run(fmt.Sprint(filepath.Base(p.name), ":", b.line), func(t *testing.T) {
 					t.Parallel()
 					b.run(t, goEnv)
@@ -92,6 +92,10 @@ func (b block) run(t *testing.T, goEnv []string) {
 	}, goEnv...)})
 
 	typed, shown := b.lines()
+	if b.isProgram() {
+		check(t, os.WriteFile(filepath.Join(dir, "main.go"), []byte(b.text), 0o600))
+		typed = []string{`go build -ldflags=-w -o "$PWD/main" "$PWD/main.go"`, "./main"}
+	}
 	script := reader
 	for _, line := range slices.Concat(b.given, typed) {
 		if b.runs(line) {

@@ -34,6 +34,10 @@ func (b block) isShell() bool {
 	return slices.Contains([]string{"sh", "bash", "shell", "console"}, b.language)
 }
 
+func (b block) isProgram() bool {
+	return b.language == "go" && strings.Contains("\n"+b.text, "\npackage main\n")
+}
+
 func (b block) runs(line string) bool {
 	return !slices.ContainsFunc(b.notRun, func(prefix string) bool { return strings.HasPrefix(line, prefix) })
 }

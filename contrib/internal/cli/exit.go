@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/gohard/go-hard/codec"
@@ -88,6 +89,10 @@ var inUsersWords = strings.NewReplacer(
 	context.DeadlineExceeded.Error(), "no answer in time",
 	context.Canceled.Error(), "interrupted",
 	"TLS certificates, or the insecure option", "--tls DIR, or --insecure",
+	`the listener requires mutual TLS"`, `the listener requires mutual TLS"; give --tls DIR, or set $HARD_TLS`,
 )
 
-func explain(err error) string { return inUsersWords.Replace(err.Error()) }
+// explain says once what several addresses have each answered.
+func explain(err error) string {
+	return strings.Join(slices.Compact(strings.Split(inUsersWords.Replace(err.Error()), "\n")), "\n")
+}

@@ -39,7 +39,7 @@ func tlsInitCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "init DIR",
 		Short:   "Make an authority, and a folder of credentials for each role",
-		Example: "  hard tls init pki --cluster lab",
+		Example: "  hard tls init pki",
 		Args:    takes(1, 1, "the folder to make"),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if _, err := certs.Init(args[0], cluster, validity); err != nil {
@@ -53,7 +53,7 @@ func tlsInitCommand(a *app) *cobra.Command {
 			return a.showCertificates(dirs)
 		},
 	}
-	cmd.Flags().StringVar(&cluster, "cluster", "hard", "the `NAME` that the certificates give the cluster")
+	cmd.Flags().StringVar(&cluster, "cluster", "hard", "the `NAME` that the certificates give the cluster; nodes need not be told it")
 	addDurationFlag(cmd, &validity, "valid-for", 0, "how long the certificates last (default ten years)")
 	return cmd
 }
