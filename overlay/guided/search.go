@@ -63,7 +63,7 @@ func (a *agent) Search(sq overlay.SubQuery) {
 
 	seek := &wire.Seek{Want: sq.Wanted(), Sole: true, Scouts: a.sources && !s.lesson.scouted}
 	a.measureSources(s)
-	if to, why, ok := a.recall(s); ok && a.env.Count(sq, seek.Want) < seek.Want {
+	if to, why, ok := a.recall(s); ok && !compares(sq) && a.env.Count(sq, seek.Want) < seek.Want {
 		s.steps, seek.Whole, seek.Branch = []step{{source: to}}, why == bySource, 1
 		if guide := s.lesson.guide; why == bySource && guide.Name != "" {
 			seek.Guide = nodeOf(guide)
@@ -109,7 +109,7 @@ func (a *agent) onAnswer(id overlay.SearchID, answer *wire.Answer, offers []over
 	}
 	a.noteOthers(s.lesson, answer.Others)
 	switch {
-	case s.found >= s.Wanted():
+	case s.found >= s.Wanted(), s.owed <= 0 && s.found > 0 && compares(s.SubQuery):
 		a.close(s, true)
 		a.env.Finish(id, overlay.Enough)
 	case s.owed > 0 || s.resting:

@@ -29,6 +29,10 @@ func (a *agent) place(sq overlay.SubQuery, seek *wire.Seek, within overlay.Prefi
 	if !covered(avoid, a.env.Place()) {
 		have = a.env.Count(sq, seek.Want)
 	}
+	if compares(sq) {
+		a.sample(sq, seek, have, within, origin)
+		return
+	}
 	if have == seek.Want {
 		a.serve(sq, seek, have, have)
 		return
@@ -65,6 +69,41 @@ func (a *agent) place(sq overlay.SubQuery, seek *wire.Seek, within overlay.Prefi
 		return
 	}
 	a.split(sq, seek, have, choices, avoid, within, origin)
+}
+
+// compares reports whether a search wants several hosts to choose one from.
+func compares(sq overlay.SubQuery) bool {
+	_, most := sq.Want()
+	return most == 1 && sq.Wanted() > 1
+}
+
+// sample shares a seek among regions at random, by how many of their hosts may serve it.
+// Alike hosts are neighbours, so the likeliest region alone would offer no real choice.
+func (a *agent) sample(sq overlay.SubQuery, seek *wire.Seek, have int64, within overlay.Prefix, origin *search) {
+	var choices []choice
+	if seek.Hops < maxHops {
+		choices, _ = a.choices(sq, within, nil, nil)
+	}
+	hosts, total := make([]int64, len(choices)), have
+	for i, c := range choices {
+		if c.block > 0 {
+			hosts[i] = min(int64(c.Size), c.all)
+			total += hosts[i]
+		}
+	}
+	left, drawn := seek.Want, min(seek.Want, total)
+	at := a.env.Rand().Int64N(max(total, 1))
+	for i, c := range choices {
+		before := at / max(total, 1)
+		at += hosts[i] * drawn
+		if share := at/max(total, 1) - before; share > 0 {
+			left -= share
+			a.descend(sq, &wire.Seek{Want: share, Hops: seek.Hops, Branch: seek.Branch}, c, origin)
+		}
+	}
+	if left > 0 {
+		a.serve(sq, seek, have, left)
+	}
 }
 
 // noteOthers tells a seek's origin of hosts that could have served it as well as the chosen

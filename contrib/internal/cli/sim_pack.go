@@ -41,7 +41,7 @@ func packRankers() []string {
 }
 
 func simPackCommand(a *app) *cobra.Command {
-	f := &packFlags{compare: []int{64}, origins: []int{1}}
+	f := &packFlags{compare: []int{16}, origins: []int{1}}
 	cmd := &cobra.Command{
 		Use: "pack --system FILE --jobs FILE", Short: "Fill a cluster's GPUs with jobs that never end", Args: noArguments,
 		Example: `  hard sim pack --system hosts.csv --jobs jobs.csv --ranker none,pack,leastwaste --seed 1..10`,
