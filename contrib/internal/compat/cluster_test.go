@@ -38,9 +38,11 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// newCluster returns a cluster that has yet to form.
+// newCluster returns a cluster that has yet to form. Past the second, seeds also differ in latency,
+// so that the overlay takes other shapes.
 func newCluster(t *testing.T, strategy overlay.Strategy, seed uint64) *cluster {
-	w, err := sim.NewWorld(sim.Config{Seed: seed, CacheBytes: 1 << 20, Network: firewalled{sim.Flat{Latency: 100 * time.Microsecond}}})
+	latency := 100 * time.Microsecond << (2 * (max(seed, 2) - 2))
+	w, err := sim.NewWorld(sim.Config{Seed: seed, CacheBytes: 1 << 20, Network: firewalled{sim.Flat{Latency: latency}}})
 	check(t, err)
 	c := &cluster{T: t, World: w}
 	var join []overlay.Addr

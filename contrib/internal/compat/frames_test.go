@@ -75,7 +75,7 @@ func TestRecordOfFrames(t *testing.T) {
 				if kind := d.kindOf(t, s.data); kind != s.kind {
 					t.Errorf("a recorded %s now reads as %q", s.kind, kind)
 				} else if s.answer != unanswered {
-					if answer := d.replay(t, s, samples); answer != s.answer {
+					if answer := d.replay(t, s, samples, 2); answer != s.answer {
 						t.Errorf("a recorded %s was answered with %s, and now with %s", s.kind, s.answer, answer)
 					}
 				}
@@ -116,22 +116,29 @@ func (d dialect) capture(t *testing.T, samples []sample) []sample {
 		c.Close()
 	}
 	for i := known; i < len(samples); i++ {
-		samples[i].answer = d.replay(t, samples[i], samples)
+		s := &samples[i]
+		s.answer = d.replay(t, *s, samples, 2)
+		for seed := uint64(3); seed <= 6 && s.answer != unanswered; seed++ {
+			if d.replay(t, *s, samples, seed) != s.answer {
+				s.answer = unanswered
+			}
+		}
 	}
 	return samples
 }
 
-// unanswered is the answer to a frame that wants none, such as a reply.
+// unanswered is the answer to a frame that wants none, such as a reply, or whose answer depends
+// on the overlay's shape.
 const unanswered = "-"
 
 // replay gives a sample to its addressee in a cluster of today's nodes, and describes the answer.
 // That is the reply to a call. Other frames have no set answer, and need only be acted on.
-func (d dialect) replay(t *testing.T, s sample, all []sample) string {
+func (d dialect) replay(t *testing.T, s sample, all []sample, seed uint64) string {
 	i := slices.IndexFunc(d.strategies, func(strategy overlay.Strategy) bool { return strategy.Name() == s.strategy })
 	if i < 0 {
 		t.Fatalf("a recorded %s needs the strategy %s", s.kind, s.strategy)
 	}
-	c := newCluster(t, d.strategies[i], 2)
+	c := newCluster(t, d.strategies[i], seed)
 	defer c.Close()
 	c.form()
 	deliver := func(s sample) {
