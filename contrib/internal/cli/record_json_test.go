@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -15,11 +14,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gohard/go-hard/adapters/tcp"
 	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/contrib/internal/record"
 	"github.com/gohard/go-hard/contrib/internal/report"
-	"github.com/gohard/go-hard/hard"
 )
 
 // A survey runs commands, and notes the exit codes and the JSON fields of each.
@@ -97,23 +94,7 @@ func (s *survey) withNodes() {
 	s.run("renew: a released lease", lease.Lease)
 	s.run("drain", "a1")
 	s.run("undrain", "a1")
-	s.joinAndDie("b1", addr)
-	s.run("forget", "b1")
-}
-
-func (s *survey) joinAndDie(name, addr string) {
-	transport, err := tcp.Listen("127.0.0.1:0", tcp.Config{})
-	if err != nil {
-		s.Fatal(err)
-	}
-	inventory := codec.Inventory{Hosts: []codec.Host{codec.NewHost(name, codec.Cores(1, nil))}}
-	node, err := hard.Open(hard.Config{Inventory: inventory, Transport: transport, Join: []string{addr}})
-	if err != nil {
-		s.Fatal(err)
-	}
-	if err := errors.Join(node.WaitJoined(s.Context()), node.Close()); err != nil {
-		s.Fatal(err)
-	}
+	s.run("forget: a live host", "a1") // when it succeeds, it prints what drain does
 }
 
 func (s *survey) simulations() {
