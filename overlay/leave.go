@@ -84,6 +84,18 @@ func (m *Machine) vacate(tree wire.Tree, a *atlas.Map, done func(error), alongsi
 	all.end(nil)
 }
 
+// disavow answers a call on a place that this node once had. Whoever makes it missed the
+// farewell, and would otherwise keep the place on the roster as a silent member.
+func (m *Machine) disavow(l letter, r *wire.Report) {
+	key, ok := atlas.ParseKey(r.GetTo())
+	if !ok || r.Tree != wire.Tree_TREE_PLACES || m.standing != joined || m.undisclosed {
+		return
+	}
+	if own := m.place().Self().Key; string(key[keyName:]) == string(own[keyName:]) {
+		m.send(l.from, scope{}, &wire.Frame{Body: &wire.Frame_Gone{Gone: &wire.Gone{Tree: r.Tree, Key: r.To, Version: uint64(m.now.Wall)}}})
+	}
+}
+
 func (m *Machine) onGone(l letter, g *wire.Gone) {
 	if key, ok := atlas.ParseKey(g.GetKey()); ok {
 		for _, a := range m.mapsOf(g.Tree) {

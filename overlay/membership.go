@@ -169,6 +169,7 @@ func (m *Machine) onReport(l letter, r *wire.Report) {
 	all := m.mapsOf(r.GetTree())
 	to := keyed(all, r.GetTo())
 	if to == nil && len(all) > 0 {
+		m.disavow(l, r)
 		// Two maps of this node may be meeting each other.
 		if to = all[0]; to == keyed(all, r.GetKey()) {
 			to = all[len(all)-1]

@@ -251,3 +251,36 @@ func TestANewcomerThatIsCutOffOnItsWayInJoinsLater(t *testing.T) {
 		}
 	}
 }
+
+func TestAPlaceWhoseFarewellWasLostComesOffTheRoster(t *testing.T) {
+	for _, isa := range []string{"arm64", "riscv64"} { // each takes it far from its old place
+		s, owner, a, _ := oneGPU(t)
+		host := codec.NewHost("owner", codec.Cores(3, nil))
+		host.Attributes = codec.Attributes{codec.KeyISA: codec.Text(isa)}
+		owner.SetHost(host, nil)
+		s.RunFor(500 * time.Millisecond)
+		s.meddle = dropFrom(owner)
+		s.RunFor(1500 * time.Millisecond)
+		s.meddle = nil
+		s.RunFor(15 * time.Second)
+		s.wantGPU(a, overlay.ErrUnsatisfiable, "after the GPU was taken out")
+	}
+}
+
+func TestALeaseThatRunsOutOnItsWayIsNotHandedOver(t *testing.T) {
+	s, owner, a, _ := oneGPU(t)
+	s.meddle = func(p sim.Packet, delays []time.Duration) []time.Duration {
+		if p.From == owner.Index() {
+			delays[0] = 900 * time.Millisecond
+		}
+		return delays
+	}
+	for term := 800 * time.Millisecond; term < 2*time.Second; term += 10 * time.Millisecond {
+		if r := s.ask(a, "1 gpu", overlay.Ask{Mode: overlay.Reserve, Term: term}); r.Err == nil && r.Lease.Deadline <= a.Now().Mono {
+			t.Fatalf("a lease of %v had already ended", term)
+		} else if r.Err == nil {
+			a.Release(r.Lease, func(overlay.Result) {})
+		}
+		s.RunFor(5 * time.Second)
+	}
+}

@@ -41,16 +41,6 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 	}
 }
 
-// In the first a lease runs out on its way to a paused client, and in the second repeated
-// frames go round a loop.
-func TestRareSeeds(t *testing.T) {
-	for _, seed := range []uint64{2927, 3321} {
-		if r, err := faults.Run(t.Context(), seed, faults.Options{}); err != nil || r.Violations > 0 {
-			t.Errorf("seed %d: %+v, %v", seed, r, err)
-		}
-	}
-}
-
 func TestASeedRepeats(t *testing.T) {
 	for seed := range uint64(5) {
 		a, errA := faults.Run(t.Context(), seed, faults.Options{})

@@ -338,6 +338,24 @@ func TestRostersAgreeAfterAMemberLeavesOnEachSideOfAPartition(t *testing.T) {
 	})
 }
 
+func TestHearsayDoesNotTakeAChildBackToItsOldAddress(t *testing.T) {
+	n := newNet(t, 0, 2)
+	n.run(5 * time.Second)
+	root, child := n.nodes[0], n.nodes[1]
+	if root.parent != nil {
+		root, child = child, root
+	}
+	old, moved := root.rowOf(child.self.Key), child.self
+	moved.Addr, n.byAddr["new"] = "new", child
+	n.boot(child, moved)
+	child.Introduce(root.self.Addr)
+	n.step(child)
+	n.run(5 * time.Second)
+	if root.consider(old); root.rowOf(moved.Key).Contacts[0].Addr != "new" {
+		t.Errorf("its parent has %+v", root.rowOf(moved.Key).Contacts)
+	}
+}
+
 func TestANewcomerGetsRowsOnlyAtTheEndOfItsWay(t *testing.T) {
 	n := newNet(t, 0, 300)
 	n.run(10 * time.Second)

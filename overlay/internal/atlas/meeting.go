@@ -127,7 +127,6 @@ func (m *Map) consider(theirs *Row) {
 		m.put(mine.union(theirs))
 		m.revive(theirs)
 	case s.child != nil:
-		m.revive(theirs)
 	case newer:
 		m.put(theirs)
 		m.revive(mine)
@@ -137,10 +136,12 @@ func (m *Map) consider(theirs *Row) {
 }
 
 // revive notes a row's head in the row that this map has for it, if it would be
-// the head there too.
+// the head there too. That is hearsay, so it never outweighs a child's own word.
 func (m *Map) revive(other *Row) {
 	if c, ok := m.viable(other); ok {
-		m.note(c)
+		if _, s := m.slotOf(c.Key); s != nil && s.child == nil {
+			m.note(c)
+		}
 	}
 }
 
