@@ -75,6 +75,7 @@ func (m *Machine) attempt(e *errand) {
 	f := e.frame()
 	f.To, f.Call, f.Attempt = e.to.Name, e.id, e.attempts
 	e.sentAt[e.attempts%rememberedAttempts] = m.now.Mono
+	m.doubt(e.to.Addr, e.attempts)
 	e.attempts++
 	switch lost := e.roams && e.attempts > 2; {
 	case lost && m.cfg.Client && e.attempts%2 == 1 && m.member != "":

@@ -88,6 +88,7 @@ func (m *Machine) onLocate(l letter, msg *wire.Locate) {
 	}
 	if next, ok := a.Authority(key, int(l.Attempt)); ok && len(reply.Listings) == 0 {
 		onward := &wire.Locate{Tree: msg.Tree, Key: msg.Key, Forget: msg.Forget, ReplyTo: msg.ReplyTo, Hops: msg.Hops + 1, Via: next.Key[:]}
+		m.doubt(Addr(next.Addr), l.Attempt)
 		m.send(route{addr: Addr(next.Addr)}, scope{}, &wire.Frame{Call: l.Call, Attempt: l.Attempt, Body: &wire.Frame_Locate{Locate: onward}})
 		return
 	}

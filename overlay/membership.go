@@ -219,6 +219,18 @@ func (m *Machine) upkeep() {
 	}
 }
 
+// doubtAfter is how many sendings of a call may go unanswered before its way is doubted.
+const doubtAfter = 2
+
+// doubt has the maps check on a node to which a call is sent, or passed on, yet again.
+func (m *Machine) doubt(addr Addr, attempt uint32) {
+	if attempt == doubtAfter {
+		for _, a := range m.maps {
+			a.Doubt(m.now.Mono, string(addr))
+		}
+	}
+}
+
 func unsettled(a *atlas.Map) bool { return !a.Settled() }
 
 func (m *Machine) upkeepWake() time.Duration {

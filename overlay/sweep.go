@@ -221,6 +221,7 @@ func (m *Machine) onProbe(l letter, p *wire.Probe) {
 	}
 	if parent, depth := place.Parent(); depth >= int(p.Depth) && !p.Insist && p.Hops < maxHops {
 		p.Hops++
+		m.doubt(Addr(parent.Addr), l.Attempt)
 		onward := &wire.Frame{Call: l.Call, Attempt: l.Attempt, Body: &wire.Frame_Probe{Probe: p}}
 		m.send(route{addr: Addr(parent.Addr)}, scopeOf(l.Frame), onward)
 		return

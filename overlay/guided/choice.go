@@ -59,6 +59,9 @@ func (a *agent) choices(sq overlay.SubQuery, within overlay.Prefix, avoid []over
 		if c.all, c.block = sq.Estimate(r.Summary, r.Supply); r.Supply == nil {
 			c.all = min(c.all, overlay.Everything/int64(r.Size)) * int64(r.Size)
 		}
+		if c.block > 0 && c.all/int64(r.Size) >= c.block {
+			c.all = c.block * int64(r.Size) // a rule such as spread host caps what each can give
+		}
 		if c.all == 0 {
 			continue
 		}

@@ -56,6 +56,13 @@ func newStage(t *testing.T, seed uint64, hosts ...codec.Host) *stage {
 	return s
 }
 
+func oneCoreHosts(n int) (hosts []codec.Host) {
+	for i := range n {
+		hosts = append(hosts, codec.NewHost(fmt.Sprint("n", i), codec.Cores(1, nil)))
+	}
+	return hosts
+}
+
 // oneGPU returns a stage, its only node with a GPU, and two others.
 func oneGPU(t *testing.T) (s *stage, owner, a, b *sim.Node) {
 	s = newStage(t, 1, codec.NewHost("owner", codec.GPUs(1, nil)), codec.NewHost("a", codec.Cores(1, nil)), codec.NewHost("b", codec.Cores(1, nil)))
@@ -232,11 +239,7 @@ func TestASlowHolderStopsBeforeAFastOwnerGrantsAgain(t *testing.T) {
 }
 
 func TestANewcomerThatIsCutOffOnItsWayInJoinsLater(t *testing.T) {
-	var hosts []codec.Host
-	for i := range 40 {
-		hosts = append(hosts, codec.NewHost(fmt.Sprint("n", i), codec.Cores(1, nil)))
-	}
-	s := newStage(t, 1, hosts...)
+	s := newStage(t, 1, oneCoreHosts(40)...)
 	for after := time.Millisecond; after < 10*time.Millisecond; after += time.Millisecond {
 		host, index, cut := codec.NewHost(fmt.Sprint("new", after), codec.GPUs(1, nil)), len(s.Nodes()), s.Now()+after
 		s.meddle = func(p sim.Packet, delays []time.Duration) []time.Duration {
@@ -253,17 +256,31 @@ func TestANewcomerThatIsCutOffOnItsWayInJoinsLater(t *testing.T) {
 }
 
 func TestAPlaceWhoseFarewellWasLostComesOffTheRoster(t *testing.T) {
-	for _, isa := range []string{"arm64", "riscv64"} { // each takes it far from its old place
-		s, owner, a, _ := oneGPU(t)
-		host := codec.NewHost("owner", codec.Cores(3, nil))
-		host.Attributes = codec.Attributes{codec.KeyISA: codec.Text(isa)}
-		owner.SetHost(host, nil)
-		s.RunFor(500 * time.Millisecond)
-		s.meddle = dropFrom(owner)
-		s.RunFor(1500 * time.Millisecond)
-		s.meddle = nil
-		s.RunFor(15 * time.Second)
-		s.wantGPU(a, overlay.ErrUnsatisfiable, "after the GPU was taken out")
+	s := newStage(t, 1, oneCoreHosts(30)...)
+	mover, host := s.Nodes()[7], codec.NewHost("n7", codec.GPUs(1, nil))
+	host.Attributes = codec.Attributes{codec.KeyISA: codec.Text("arm64")}
+	mover.SetHost(host, nil)
+	s.RunFor(500 * time.Millisecond)
+	s.meddle = dropFrom(mover)
+	s.RunFor(1500 * time.Millisecond)
+	s.meddle = nil
+	s.RunFor(20 * time.Second)
+	if r := s.ask(s.Nodes()[0], "30 core", overlay.Ask{}); !errors.Is(r.Err, overlay.ErrUnsatisfiable) {
+		t.Errorf("with 29 cores left: %v", r.Err)
+	}
+}
+
+func TestAHostCanBeForgottenAsSoonAsItDies(t *testing.T) {
+	hosts := oneCoreHosts(5)
+	for dead, host := range hosts {
+		s := newStage(t, 1, hosts...)
+		s.Nodes()[dead].Crash()
+		err := errors.New("it took too long")
+		s.Nodes()[(dead+1)%len(hosts)].Call(func(m *overlay.Machine, now overlay.Time) overlay.Call { return m.Forget(now, host.Name) },
+			func(r overlay.Result) { err = r.Err })
+		if s.RunFor(8 * time.Second); err != nil {
+			t.Errorf("forgetting %s: %v", host.Name, err)
+		}
 	}
 }
 

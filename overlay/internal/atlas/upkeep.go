@@ -143,6 +143,20 @@ func (m *Map) beat() {
 // beatSoon brings the chores forward, since something is amiss.
 func (m *Map) beatSoon() { m.beatAt = min(m.beatAt, m.now+maxWait*m.cfg.Lull) }
 
+// Doubt checks on the parent or child at an address without waiting for the next beat,
+// since it has left some other call unanswered.
+func (m *Map) Doubt(now time.Duration, addr string) {
+	m.advance(now)
+	if m.parent != nil && m.parent.Addr == addr {
+		m.hurry()
+	}
+	for s := range m.led {
+		if s.child != nil && s.child.Addr == addr {
+			m.arrange(s.child.Contact)
+		}
+	}
+}
+
 // giveUp suspects those who have not answered in time.
 func (m *Map) giveUp() {
 	if p := m.parent; p != nil && p.overdue(m.now) {
