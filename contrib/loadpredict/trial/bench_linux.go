@@ -109,28 +109,30 @@ func (b *bench) start(required float64, stop *atomic.Bool, running *sync.WaitGro
 	return thread, err
 }
 
-// place adds a job to some others, each given by its required load.
-func (b *bench) place(others []float64, required float64, window time.Duration) (s loadpredict.Sample, err error) {
+// place starts jobs one after another, each given by its required load, and returns a
+// sample for each.
+func (b *bench) place(jobs []float64, window time.Duration) (samples []loadpredict.Sample, err error) {
 	var stop atomic.Bool
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer stop.Store(true)
 	var threads []int
-	for i, load := range append(others, required) {
-		if i == len(others) {
-			if s.Current, s.Queue, err = measure(threads, window); err != nil {
-				return s, err
-			}
-		}
-		thread, err := b.start(load, &stop, &running)
+	var load, queue float64
+	for _, required := range jobs {
+		var s loadpredict.Sample
+		s.Required, s.Current, s.Queue = required, load, queue
+		thread, err := b.start(required, &stop, &running)
 		if err != nil {
-			return s, err
+			return nil, err
 		}
 		threads = append(threads, thread)
+		if load, queue, err = measure(threads, window); err != nil {
+			return nil, err
+		}
+		s.After = load
+		samples = append(samples, s)
 	}
-	s.Required = required
-	s.After, _, err = measure(threads, window)
-	return s, err
+	return samples, nil
 }
 
 func (b *bench) busyTime() (time.Duration, error) {

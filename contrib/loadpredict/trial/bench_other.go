@@ -15,8 +15,8 @@ type bench struct{ cpu int }
 
 func newBench() (*bench, error) { return &bench{}, nil }
 
-func (*bench) place([]float64, float64, time.Duration) (loadpredict.Sample, error) {
-	return loadpredict.Sample{}, errNotLinux
+func (*bench) place([]float64, time.Duration) ([]loadpredict.Sample, error) {
+	return nil, errNotLinux
 }
 
 func (*bench) othersLoad() (float64, error) { return 0, errNotLinux }

@@ -1,10 +1,10 @@
 // Command trial tries load prediction on real load, which it makes on one CPU of this machine.
 //
-// Each placement starts up to three jobs, measures their load and queue, adds one more and
-// measures again. A job is a thread that does a fixed amount of work in every period, and its
+// Jobs are placed in lots of four, one after another, and their load and queue are measured
+// after each. A job is a thread that does a fixed amount of work in every period, and its
 // required load is what that work took when it was tried alone. The load is read from the
 // kernel's accounts of those threads alone, so other programs show only as what they take
-// away. The model is fitted to the first two thirds of the placements and scored on the rest.
+// away. The model is fitted to the first two thirds of the lots and scored on the rest.
 package main
 
 import (
@@ -33,7 +33,10 @@ func main() {
 	}
 }
 
-const period = 20 * time.Millisecond
+const (
+	period = 20 * time.Millisecond
+	lot    = 4
+)
 
 func run(w io.Writer, placements int, window time.Duration, random *rand.Rand) error {
 	b, err := newBench()
@@ -41,22 +44,23 @@ func run(w io.Writer, placements int, window time.Duration, random *rand.Rand) e
 		return err
 	}
 	var samples []loadpredict.Sample
-	for range placements {
-		before := make([]float64, random.IntN(4))
-		for i := range before {
-			before[i] = 0.03 + 0.22*random.Float64()
+	for len(samples) < placements {
+		jobs := make([]float64, min(lot, placements-len(samples)))
+		for i := range jobs {
+			jobs[i] = 0.03 + 0.37*random.Float64()
 		}
-		s, err := b.place(before, 0.03+0.42*random.Float64(), window)
+		more, err := b.place(jobs, window)
 		if err != nil {
 			return err
 		}
-		samples = append(samples, s)
+		samples = append(samples, more...)
 	}
 	others, err := b.othersLoad()
 	if err != nil {
 		return err
 	}
-	fitted, held := samples[:2*placements/3], samples[2*placements/3:]
+	split := 2 * placements / 3 / lot * lot
+	fitted, held := samples[:split], samples[split:]
 	model := loadpredict.Fit(fitted)
 	fmt.Fprintf(w, "other programs kept CPU %d busy %.0f%% of the time\n%v\n\n", b.cpu, 100*others, model)
 	fmt.Fprintf(w, "on %d other samples       R²  mean error  worst error\n", len(held))
