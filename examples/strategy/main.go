@@ -1,5 +1,5 @@
 // Command strategy shows a strategy written from scratch, in regulars.go, and runs it on
-// forty hosts in virtual time. Give it to real nodes in their configuration.
+// 200 hosts in virtual time. Give it to real nodes in their configuration.
 package main
 
 import (
@@ -22,18 +22,18 @@ func main() {
 }
 
 func run(out io.Writer) error {
-	hosts := make([]codec.Host, 40)
+	hosts := make([]codec.Host, 200)
 	for i := range hosts {
-		hosts[i] = codec.NewHost(fmt.Sprintf("host-%d", i), codec.Cores(8, codec.Attributes{codec.KeyClock: query.GHz(2)}))
+		hosts[i] = codec.NewHost(fmt.Sprintf("host-%d", i), codec.Cores(8, nil))
 	}
-	hosts[17].Vnodes[0].Attributes[codec.KeyClock] = query.GHz(4)
+	hosts[17].Labels = codec.Labels{"dataset": "genomes"}
 	cluster, err := strategytest.NewCluster(Regulars{}, 1, strategytest.Members(hosts...))
 	if err != nil {
 		return err
 	}
 	cluster.Wait(5 * time.Second)
 	for range 2 {
-		r := cluster.Ask(0, overlay.Ask{Request: query.MustParse("1 core(clock > 3GHz)")})
+		r := cluster.Ask(0, overlay.Ask{Request: query.MustParse("1 core(dataset = genomes)")})
 		if r.Err != nil {
 			return r.Err
 		}
