@@ -8,16 +8,20 @@ import (
 	"github.com/gohard/go-hard/contrib/sim/papers"
 )
 
+// hcoNodeBytes is about what a simulated node takes, with its share of the frames.
+const hcoNodeBytes = 350 << 10
+
 func simHCOCommand(a *app) *cobra.Command {
 	var nodes int
 	cmd := rerun[papers.HCO, papers.HCOResult]{
 		runs: papers.HCORuns(), sections: papers.HCOSections,
+		footprint: func() float64 { return float64(nodes) * hcoNodeBytes },
 		do: func(e papers.HCO, ctx context.Context, seed uint64) ([]papers.HCOResult, error) {
 			e.Nodes = nodes
 			return e.Run(ctx, seed)
 		},
 	}.command(a, "hco", "Find near resources on a wide-area network, beside SWORD (the HCO paper)")
-	cmd.Flags().IntVar(&nodes, "nodes", papers.HCORuns()[0].Nodes, "the size of the grid; the paper's is 4096")
+	cmd.Flags().IntVar(&nodes, "nodes", papers.MaxHCONodes, "the size of the grid, up to the paper's")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if nodes < papers.MinHCONodes || nodes > papers.MaxHCONodes {
 			return usagef("--nodes is %d, but must be from %d to %d", nodes, papers.MinHCONodes, papers.MaxHCONodes)

@@ -9,7 +9,10 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"runtime"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -39,27 +42,41 @@ func simLoadCommand(a *app) *cobra.Command {
 		command(a, "load", "Fit a model of load, and place jobs by it (the load prediction paper)")
 }
 
+const smallRun = 256 << 20
+
 // A rerun is a paper's experiments E, each of which gives some results R.
 type rerun[E, R any] struct {
-	runs     []E
-	do       func(E, context.Context, uint64) ([]R, error)
-	sections func([]R) []report.Section
-	broken   func(R) bool // may be nil
+	runs      []E
+	do        func(E, context.Context, uint64) ([]R, error)
+	sections  func([]R) []report.Section
+	broken    func(R) bool   // may be nil
+	footprint func() float64 // of the largest run, in bytes; nil is smallRun
 }
 
 func (r rerun[E, R]) command(a *app, use, short string) *cobra.Command {
 	var seeds []uint64
 	var output simOutput
+	var memory string
 	cmd := &cobra.Command{Use: use, Short: short, Args: noArguments}
 	addSeedsFlag(cmd, &seeds)
 	output.add(cmd)
+	cmd.Flags().StringVar(&memory, "memory", "", "the `SIZE` of memory that the runs may use (default what is available)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := output.check(); err != nil {
 			return err
 		}
+		need := float64(smallRun)
+		if r.footprint != nil {
+			need = r.footprint()
+		}
+		fit, err := a.budgetMemory(memory, need)
+		if err != nil {
+			return err
+		}
 		ctx, stop := interruptible(cmd.Context())
 		defer stop()
-		results, err := r.run(ctx, a, seeds)
+		// With one more than there are cores, a few long runs share them evenly.
+		results, err := r.run(ctx, a, seeds, min(fit, runtime.GOMAXPROCS(0)+1))
 		if len(results) == 0 {
 			return err
 		}
@@ -80,24 +97,47 @@ func (r rerun[E, R]) command(a *app, use, short string) *cobra.Command {
 	return cmd
 }
 
-// run prints JSON as it goes. After an error it returns the results so far.
-func (r rerun[E, R]) run(ctx context.Context, a *app, seeds []uint64) (results []R, err error) {
+// run does some runs at once, and prints their JSON in order. After an error it returns the
+// results so far.
+func (r rerun[E, R]) run(ctx context.Context, a *app, seeds []uint64, workers int) (results []R, err error) {
+	type outcome struct {
+		results []R
+		err     error
+	}
+	outcomes := make([]chan outcome, len(r.runs)*len(seeds))
+	for i := range outcomes {
+		outcomes[i] = make(chan outcome, 1)
+	}
 	bar := a.newProgress()
+	ctx, cancel := context.WithCancel(ctx)
+	var next atomic.Int64
+	var running sync.WaitGroup
 	defer bar.clear(func() {})
-	for _, e := range r.runs {
-		for _, seed := range seeds {
-			more, err := r.do(e, ctx, seed)
-			for i := 0; a.json && i < len(more) && err == nil; i++ {
-				bar.clear(func() { err = a.print(more[i], nil) })
+	defer running.Wait()
+	defer cancel()
+	for range workers {
+		running.Go(func() {
+			for i := int(next.Add(1)) - 1; i < len(outcomes); i = int(next.Add(1)) - 1 {
+				o := outcome{err: ctx.Err()}
+				if o.err == nil {
+					o.results, o.err = r.do(r.runs[i/len(seeds)], ctx, seeds[i%len(seeds)])
+				}
+				if done := bar.part(1 / float64(len(outcomes))); done != nil {
+					done(1)
+				}
+				outcomes[i] <- o
 			}
-			if err != nil {
-				return results, err
-			}
-			results = append(results, more...)
-			if done := bar.part(1 / float64(len(r.runs)*len(seeds))); done != nil {
-				done(1)
-			}
+		})
+	}
+	for _, ended := range outcomes {
+		o := <-ended
+		for i := 0; a.json && i < len(o.results) && o.err == nil; i++ {
+			bar.clear(func() { o.err = a.print(o.results[i], nil) })
 		}
+		if o.err != nil {
+			return results, o.err
+		}
+		results = append(results, o.results...)
 	}
 	return results, nil
 }

@@ -26,14 +26,15 @@ type HCOExperiment uint8
 // The experiments.
 const (
 	// HCOLarge has a few large stub domains. It measures locality, costs, directory
-	// sizes, neighbours and churn (Figures 5 to 7, 10, 11, 13 and 14).
+	// sizes, neighbours and churn (Figures 5 to 7, 10, 11, 13 and 14). A run
+	// WithToken goes on without it, and so gives the figures of both schemes.
 	HCOLarge HCOExperiment = iota
-	// HCOSmall has many small ones, and measures locality (Figure 5).
+	// HCOSmall has many small ones, and measures locality (Figure 5) and, WithToken, late
+	// answers (Figure 15). SWORD chooses the same owners on any network, so its run of
+	// HCOLarge gives its locality here too.
 	HCOSmall
 	// HCOToken measures what the token saves in one cluster of 2 to 11 nodes (Section 5.5).
 	HCOToken
-	// HCODeadlines counts late answers, on an eighth of the nodes (Figure 15).
-	HCODeadlines
 )
 
 // An HCOScheme is a strategy with the options that the paper gives it.
@@ -43,17 +44,16 @@ type HCOScheme uint8
 const (
 	WithToken HCOScheme = iota
 	WithoutToken
-	DeadlineDriven
 	SWORD
 )
 
 // String returns the paper's name for the scheme.
 func (s HCOScheme) String() string {
-	return [...]string{"HCO", "HCO/o", "Deadline-driven HCO", "SWORD"}[min(s, SWORD)]
+	return [...]string{"HCO", "HCO/o", "SWORD"}[min(s, SWORD)]
 }
 
 func (s HCOScheme) strategy(round time.Duration) overlay.Strategy {
-	o := hco.Options{Period: hcoPeriod, Stabilise: hcoPeriod, Round: round, NoToken: s == WithoutToken, NoDeadlines: s != DeadlineDriven}
+	o := hco.Options{Period: hcoSilence, Stabilise: hcoSilence, Round: round, NoToken: s == WithoutToken}
 	if s == SWORD {
 		return hco.Sword(o)
 	}
@@ -94,24 +94,30 @@ const (
 )
 
 const (
-	hcoRequests         = 1000
-	hcoLocalityRequests = 5000
-	hcoRound            = 250 * time.Millisecond
-	// hcoHorizon is the paper's 1,000 units of time, within which deadlines lie.
+	hcoRequests  = 1000
+	hcoMostTypes = 5 // in a request
+	// hcoRound stands for the paper's minute between tokens. It is time for one to go
+	// round the largest cluster.
+	hcoRound = 4 * time.Second
+	// hcoSilence keeps periodic reports and stabilisation out of the measurements.
+	hcoSilence = time.Hour
+	// hcoHorizon is the paper's 1,000 units of time, within which deadlines lie. It is also
+	// the round in ts5k-small, whose clusters a token soon goes round.
 	hcoHorizon = time.Second
 	// hcoChurnSpan is the time in which the joins and departures of twenty periods happen.
 	hcoChurnSpan = 300 * time.Millisecond
+	// hcoChurnTimeout is how long a request then has, which is time to try again once.
+	hcoChurnTimeout = 1200 * time.Millisecond
 )
 
-// HCORuns lists the paper's experiments, on an eighth of its nodes, which takes about
-// a minute. Time grows in proportion or faster.
+// HCORuns lists the paper's experiments at its size, the longest first.
 func HCORuns() (runs []HCO) {
 	for experiment, schemes := range [][]HCOScheme{
-		HCOLarge: {WithToken, WithoutToken, SWORD}, HCOSmall: {WithToken, SWORD},
-		HCOToken: {WithToken, WithoutToken}, HCODeadlines: {WithToken, DeadlineDriven},
+		HCOLarge: {WithToken, SWORD}, HCOSmall: {WithToken},
+		HCOToken: {WithToken, WithoutToken},
 	} {
 		for _, scheme := range schemes {
-			runs = append(runs, HCO{HCOExperiment(experiment), scheme, MaxHCONodes / 8})
+			runs = append(runs, HCO{HCOExperiment(experiment), scheme, MaxHCONodes})
 		}
 	}
 	return runs
@@ -137,20 +143,18 @@ func (e HCO) Run(ctx context.Context, seed uint64) (_ []HCOResult, err error) {
 	}
 	shape, round := ts5kLarge, hcoRound
 	r := &hcoRun{seed: seed}
-	measure := r.locality
+	measure := r.scattered
 	switch e.Experiment {
 	case HCOLarge:
 		measure = r.everything
 	case HCOSmall:
-		shape = ts5kSmall
+		shape, round = ts5kSmall, hcoHorizon
 	case HCOToken:
 		return e.tokenBySize(ctx, seed)
-	case HCODeadlines:
-		e.Nodes, round, measure = max(e.Nodes/8, MinHCONodes), hcoHorizon, r.deadlines
 	default:
 		return nil, fmt.Errorf("there is no experiment %d", e.Experiment)
 	}
-	if r.hcoGrid, err = newHCOGrid(ctx, seed, shape.draw(seed, hcoLandmarks), e.Scheme.strategy(round), e.Nodes); err != nil {
+	if r.hcoGrid, err = newHCOGrid(ctx, seed, shape.draw(seed, hcoLandmarks), e.Scheme, round, e.Nodes); err != nil {
 		return nil, err
 	}
 	defer r.Close()
@@ -162,33 +166,66 @@ func (e HCO) Run(ctx context.Context, seed uint64) (_ []HCOResult, err error) {
 }
 
 func (r *hcoRun) everything() {
-	reports := r.report()
-	r.add("reporting_messages", 0, reports[hco.Reporting].logical)
-	r.add("reporting_hops", 0, reports[hco.Reporting].physical)
-	r.add("idle_token_messages", 0, r.count(func() { r.wait(hcoRound) })[hco.Circulating].logical)
-	r.locality()
-	for types := 1; types <= 5; types += 2 {
-		b := r.ask(sim.Rand(r.seed, fmt.Sprint("types", types)), hcoRequests, types, 0)
-		r.add(hcoMet, float64(types), shareOf(b.met, hcoRequests))
-		r.add(hcoLogical, float64(types), b.hcoCosts[hco.Discovery].logical)
-		r.add(hcoPhysical, float64(types), b.hcoCosts[hco.Discovery].physical)
+	r.structure()
+	b := r.costsOfAll()
+	if r.locality(b, ts5kLarge.name, r.net); r.scheme == SWORD {
+		r.locality(b, ts5kSmall.name, ts5kSmall.draw(r.seed, hcoLandmarks))
+	}
+	if r.scheme == WithToken {
+		r.withholdToken()
+		r.row.Scheme = r.scheme.String()
+		r.costsOfAll()
 	}
 	r.underChurn()
 }
 
-func (r *hcoRun) locality() {
+// costsOfAll measures reporting and discovery, and returns the requests of the most types.
+func (r *hcoRun) costsOfAll() (b hcoBatch) {
+	reports := r.report()
+	r.add("reporting_messages", 0, reports[hco.Reporting].logical+reports[hco.Circulating].logical)
+	r.add("reporting_hops", 0, reports[hco.Reporting].physical+reports[hco.Circulating].physical)
+	for types := 1; types <= hcoMostTypes; types += 2 {
+		b = r.discover(types)
+		r.add(hcoMet, float64(types), shareOf(b.met, hcoRequests))
+		r.add(hcoLogical, float64(types), b.discovery().logical)
+		r.add(hcoPhysical, float64(types), b.discovery().physical)
+	}
+	return b
+}
+
+func (r *hcoRun) scattered() {
 	r.structure()
-	b := r.ask(sim.Rand(r.seed, "locality"), hcoLocalityRequests, 1, 0)
-	slices.Sort(b.hops)
+	r.locality(r.discover(hcoMostTypes), ts5kSmall.name, r.net)
+	if r.scheme == WithToken {
+		r.deadlines(false)
+		r.row.Scheme = "Deadline-driven HCO"
+		r.deadlines(true)
+	}
+}
+
+func (r *hcoRun) discover(types int) hcoBatch {
+	r.awaitRound(0)
+	return r.ask(sim.Rand(r.seed, fmt.Sprint("types", types)), types)
+}
+
+// locality says how far, on a network, requests of the most types were from what they found.
+func (r *hcoRun) locality(b hcoBatch, name string, net *internet) {
+	defer func(was string) { r.row.Network = was }(r.row.Network)
+	r.row.Network = name
+	var distances []int
+	for _, m := range b.matches {
+		distances = append(distances, net.hops(m.requester, m.owner))
+	}
+	slices.Sort(distances)
 	share := func(hops int) float64 {
-		n, _ := slices.BinarySearch(b.hops, hops+1)
-		return shareOf(n, hcoLocalityRequests)
+		n, _ := slices.BinarySearch(distances, hops+1)
+		return shareOf(n, hcoRequests*hcoMostTypes)
 	}
 	for _, hops := range []int{10, 11, 15} {
 		r.add(hcoLocality, float64(hops), share(hops))
 	}
 	last := &r.results[len(r.results)-1]
-	for hops := 0; len(b.hops) > 0 && hops <= b.hops[len(b.hops)-1]; hops++ {
+	for hops := 0; len(distances) > 0 && hops <= distances[len(distances)-1]; hops++ {
 		last.within = append(last.within, share(hops))
 	}
 }
@@ -224,28 +261,47 @@ func (r *hcoRun) underChurn() {
 		return n
 	}
 	random := sim.Rand(r.seed, "churn")
-	events := int(0.1 * (20 * hcoPeriod).Seconds() * float64(r.row.Nodes) / MaxHCONodes)
-	for step := 1; step <= 5; step++ {
+	replaced := 0
+	r.timeout = hcoChurnTimeout
+	for _, rate := range []float64{0.1, 0.3, 0.5} {
+		events := int(rate*(20*hcoPeriod).Seconds()*float64(r.row.Nodes)/MaxHCONodes) - replaced
 		r.churn(random, events, hcoChurnSpan)
-		rate, before := float64(step)/10, lost()
-		b := r.ask(random, hcoRequests, 1, 0)
+		replaced += events
+		before := lost()
+		b := r.ask(random, 1)
 		r.add(hcoChurnMet, rate, shareOf(b.met, hcoRequests))
 		r.add(hcoChurnLost, rate, float64(lost()-before))
-		r.add(hcoChurnLogical, rate, b.hcoCosts[hco.Discovery].logical)
+		r.add(hcoChurnLogical, rate, b.discovery().logical)
 	}
 }
 
-// deadlines spreads each lot of requests over a round, so that they wait as long as any would.
-func (r *hcoRun) deadlines() {
-	const lots = 10
+// deadlines counts late answers to requests that arrive evenly over a round. Unless they
+// are told, nodes see one far-off deadline on them all, and so treat none as urgent.
+func (r *hcoRun) deadlines(told bool) {
+	const lots = 5
 	random := sim.Rand(r.seed, "deadlines")
-	for requests := 1000; requests <= 5000; requests += 2000 {
-		overdue := 0
-		for range lots {
-			r.wait(time.Duration(random.Int64N(int64(hcoHorizon))))
-			overdue += r.ask(random, requests/lots, 1, hcoHorizon).overdue
-		}
-		r.add(hcoOverdue, float64(requests), float64(overdue))
+	var overdue [lots]int
+	pending, farOff := lots*hcoRequests, r.live[0].Now().Wall+int64(hcoSilence)
+	for i := range pending {
+		from, ask := r.draw(random, 1)
+		begins, allowed := time.Duration(random.Int64N(int64(hcoHorizon))), 1+random.Int64N(int64(hcoHorizon))
+		r.After(begins, func() {
+			deadline := from.Now().Wall + allowed
+			if ask.Deadline = farOff; told {
+				ask.Deadline = deadline
+			}
+			from.Ask(ask, func(got overlay.Result) {
+				if pending--; got.Err != nil || from.Now().Wall > deadline {
+					overdue[i/hcoRequests]++
+				}
+			})
+		})
+	}
+	r.until(overlay.Never, func() bool { return pending == 0 })
+	late := 0
+	for lot, n := range overdue {
+		late += n
+		r.add(hcoOverdue, float64((lot+1)*hcoRequests), float64(late))
 	}
 }
 
@@ -256,12 +312,13 @@ func (e HCO) tokenBySize(ctx context.Context, seed uint64) ([]HCOResult, error) 
 	net := &internet{sites: []stubSite{{stub: &stubDomain{hops: newHopTable(1)}}}}
 	r := &hcoRun{}
 	for size := 2; size <= hcoTypes; size++ {
-		g, err := newHCOGrid(ctx, seed, net, e.Scheme.strategy(hcoRound), size)
+		g, err := newHCOGrid(ctx, seed, net, e.Scheme, hcoRound, size)
 		if err != nil {
 			return nil, err
 		}
 		r.row = HCOResult{Seed: seed, Network: "one site", Nodes: size, Scheme: e.Scheme.String()}
-		r.add(hcoByCluster, float64(size), g.report()[hco.Reporting].logical)
+		costs := g.report()
+		r.add(hcoByCluster, float64(size), costs[hco.Reporting].logical+costs[hco.Circulating].logical)
 		if g.Close(); g.err != nil {
 			return nil, g.err
 		}

@@ -15,7 +15,7 @@ func HCOSections(results []HCOResult) []report.Section {
 	}
 	var locality []*report.Chart
 	for _, network := range []string{ts5kLarge.name, ts5kSmall.name} {
-		c := &report.Chart{Title: "Distance to what is found, " + network, X: "physical hops", Y: "share of requests met within", Kind: report.Means}
+		c := &report.Chart{Title: "Distance to what is found, " + network, X: "physical hops", Y: "share of resources found within", Kind: report.Means}
 		for _, r := range results {
 			for hops, share := range r.within {
 				if r.Network == network {
@@ -33,12 +33,12 @@ func HCOSections(results []HCOResult) []report.Section {
 			chart(hcoLogical, "Logical cost of discovery", types, "messages"),
 			chart(hcoByCluster, "Cost of one report from every node", "nodes in the cluster", "messages"),
 		}},
-		{Title: "Churn", Text: "Figures 13 and 14 and Table 3, for 1,000 requests, without stabilisation. A request that is lost with a token is sent again, and is not among the failures.", Charts: []*report.Chart{
+		{Title: "Churn", Text: "Figures 13 and 14 and Table 3, for 1,000 requests, without stabilisation. A request has time to try again once.", Charts: []*report.Chart{
 			chart(hcoChurnLogical, "Logical cost of discovery", rate, "messages"),
 			chart(hcoChurnLost, "Routing failures", rate, "lookups without an answer"),
 			chart(hcoChurnMet, "Success, after trying again", rate, "share of requests met"),
 		}},
-		{Title: "Deadlines", Text: "Figure 15. Deadlines lie within a second, and the token comes once a second.", Charts: []*report.Chart{
+		{Title: "Deadlines", Text: "Figure 15, on ts5k-small. Deadlines lie within a second, and the token comes once a second.", Charts: []*report.Chart{
 			chart(hcoOverdue, "Overdue answers", "requests", "answers after the deadline"),
 		}},
 	}

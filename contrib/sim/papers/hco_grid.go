@@ -36,7 +36,7 @@ const (
 // within hcoStartUp, and have time to find their links.
 const (
 	hcoSurvey  = 8 * time.Second
-	hcoStartUp = time.Second
+	hcoStartUp = 2 * time.Second
 	hcoSettle  = 2500 * time.Millisecond
 )
 
@@ -45,9 +45,14 @@ type hcoGrid struct {
 	*sim.World
 	ctx      context.Context
 	net      *internet
+	scheme   HCOScheme
+	round    time.Duration
 	strategy overlay.Strategy
 	supply   *rand.Rand
 	err      error // the first; once there is one, no more time passes
+
+	timeout  time.Duration // of a request; zero is the usual
+	withheld bool          // new tokens are dropped
 
 	agents []overlay.Agent // by node
 	index  map[string]int
@@ -56,14 +61,21 @@ type hcoGrid struct {
 }
 
 // hcoCosts counts the messages that have arrived, by purpose.
-type hcoCosts [hco.Circulating + 1]struct{ logical, physical float64 }
+type hcoCosts [hco.Circulating + 1]hcoCost
 
-func newHCOGrid(ctx context.Context, seed uint64, net *internet, strategy overlay.Strategy, nodes int) (*hcoGrid, error) {
-	w, err := sim.NewWorld(sim.Config{Seed: seed, Network: net})
+type hcoCost struct{ logical, physical float64 }
+
+// discovery includes the token's messages from before it had anything to carry.
+func (c *hcoCosts) discovery() hcoCost {
+	return hcoCost{c[hco.Discovery].logical + c[hco.Circulating].logical, c[hco.Discovery].physical + c[hco.Circulating].physical}
+}
+
+func newHCOGrid(ctx context.Context, seed uint64, net *internet, scheme HCOScheme, round time.Duration, nodes int) (*hcoGrid, error) {
+	w, err := sim.NewWorld(sim.Config{Seed: seed, Network: net, CacheBytes: 512 << 20})
 	if err != nil {
 		return nil, err
 	}
-	g := &hcoGrid{World: w, ctx: ctx, net: net, strategy: strategy, supply: sim.Rand(seed, "supply"), index: map[string]int{}}
+	g := &hcoGrid{World: w, ctx: ctx, net: net, scheme: scheme, round: round, strategy: scheme.strategy(round), supply: sim.Rand(seed, "supply"), index: map[string]int{}}
 	for range min(hcoLandmarks, nodes) {
 		g.arrive()
 	}
@@ -75,10 +87,11 @@ func newHCOGrid(ctx context.Context, seed uint64, net *internet, strategy overla
 	}
 	g.wait(hcoStartUp)
 	for g.err == nil && slices.ContainsFunc(g.views(), func(v hco.View) bool { return !v.Placed }) {
-		if g.wait(hcoRound); g.Now() > hcoPeriod {
+		if g.wait(hcoSettle / 10); g.Now() > hcoPeriod {
 			g.err = errors.New("the overlay did not form")
 		}
 	}
+	g.awaitRound(0)
 	if g.wait(hcoSettle); g.err != nil {
 		g.Close()
 		return nil, g.err
@@ -95,6 +108,20 @@ func (g *hcoGrid) until(limit time.Duration, done func() bool) {
 
 func (g *hcoGrid) wait(d time.Duration) { g.until(d, nil) }
 
+// awaitRound waits until a while before the next tokens start, if there are any.
+func (g *hcoGrid) awaitRound(before time.Duration) {
+	if g.scheme == WithToken {
+		g.wait(g.round - (g.Now()+before+time.Millisecond)%g.round)
+	}
+}
+
+// withholdToken turns HCO into HCO/o, on the overlay that has formed: nodes that no token
+// reaches soon route everything by itself.
+func (g *hcoGrid) withholdToken() {
+	g.scheme, g.withheld = WithoutToken, true
+	g.wait(g.round * 5 / 4)
+}
+
 func hcoType(i int) string { return "type" + string(rune('a'+i)) }
 
 func boundedPareto(random *rand.Rand, least, most float64) int {
@@ -108,7 +135,7 @@ func (g *hcoGrid) arrive() {
 		pools = append(pools, codec.Pool(codec.Kind(hcoType(t)), codec.Amount(boundedPareto(g.supply, hcoLeastOwned, hcoMostOwned))<<20, codec.Bytes))
 	}
 	host := codec.NewHost(fmt.Sprintf("n%d", len(g.Nodes())), pools...)
-	cfg := sim.NodeConfig{Host: &host, Strategy: g, KnowsDistances: true}
+	cfg := sim.NodeConfig{Host: &host, Strategy: g, Store: unread{}, KnowsDistances: true}
 	if len(g.live) > 0 {
 		through := g.supply.IntN(len(g.live))
 		for through > 0 && !g.live[through].Joined() {
@@ -140,6 +167,9 @@ type hcoMeter struct {
 }
 
 func (m hcoMeter) Receive(from overlay.Peer, msg overlay.Message) {
+	if m.grid.withheld && hco.PurposeOf(msg) == hco.Circulating {
+		return
+	}
 	if g := m.grid; g.costs != nil && g.index[from.Name] != m.node {
 		cost := &g.costs[hco.PurposeOf(msg)]
 		cost.logical++
@@ -159,6 +189,8 @@ func (g *hcoGrid) count(during func()) *hcoCosts {
 // report has every node report at once, so that a minute need not pass, and waits until
 // no descriptor is on its way.
 func (g *hcoGrid) report() *hcoCosts {
+	const gathering = 300 * time.Millisecond // for a node to make its report
+	g.awaitRound(gathering)
 	return g.count(func() {
 		for _, n := range g.live {
 			n.Call(func(m *overlay.Machine, now overlay.Time) overlay.Call {
@@ -167,7 +199,7 @@ func (g *hcoGrid) report() *hcoCosts {
 				return 0
 			}, nil)
 		}
-		g.wait(500 * time.Millisecond)
+		g.wait(gathering + 50*time.Millisecond)
 		for before := -1.0; g.err == nil && before < g.costs[hco.Reporting].logical; g.wait(50 * time.Millisecond) {
 			before = g.costs[hco.Reporting].logical
 		}
@@ -177,33 +209,34 @@ func (g *hcoGrid) report() *hcoCosts {
 // An hcoBatch is how some requests went.
 type hcoBatch struct {
 	*hcoCosts
-	met, overdue int
-	hops         []int // from the requester to each resource
+	met     int
+	matches []hcoMatch
 }
 
-// ask has random nodes look for some types each, all at once. If within is set, each has
-// a random deadline within it.
-func (g *hcoGrid) ask(random *rand.Rand, requests, types int, within time.Duration) (b hcoBatch) {
-	pending := requests
+// An hcoMatch is the nodes at the two ends of a resource that was found.
+type hcoMatch struct{ requester, owner int }
+
+// draw returns a random node, and a request of its for some types.
+func (g *hcoGrid) draw(random *rand.Rand, types int) (*sim.Node, overlay.Ask) {
+	from := g.live[random.IntN(len(g.live))]
+	var items []string
+	for _, t := range random.Perm(hcoTypes)[:types] {
+		items = append(items, fmt.Sprintf("%dMiB %s", boundedPareto(random, hcoLeastWanted, hcoMostWanted), hcoType(t)))
+	}
+	return from, overlay.Ask{Request: query.MustParse(strings.Join(items, " + ")), Timeout: g.timeout}
+}
+
+// ask makes hcoRequests for some types each, all at once.
+func (g *hcoGrid) ask(random *rand.Rand, types int) (b hcoBatch) {
+	pending := hcoRequests
 	b.hcoCosts = g.count(func() {
-		for range requests {
-			from := g.live[random.IntN(len(g.live))]
-			var items []string
-			for _, t := range random.Perm(hcoTypes)[:types] {
-				items = append(items, fmt.Sprintf("%dMiB %s", boundedPareto(random, hcoLeastWanted, hcoMostWanted), hcoType(t)))
-			}
-			ask := overlay.Ask{Request: query.MustParse(strings.Join(items, " + "))}
-			if within > 0 {
-				ask.Deadline = from.Now().Wall + 1 + random.Int64N(int64(within))
-			}
+		for range hcoRequests {
+			from, ask := g.draw(random, types)
 			from.Ask(ask, func(r overlay.Result) {
-				if pending--; within > 0 && (r.Err != nil || from.Now().Wall > ask.Deadline) {
-					b.overdue++
-				}
-				if r.Err == nil {
+				if pending--; r.Err == nil {
 					b.met++
 					for _, found := range r.Answer.Resources {
-						b.hops = append(b.hops, g.net.hops(from.Index(), g.index[found.Owner]))
+						b.matches = append(b.matches, hcoMatch{from.Index(), g.index[found.Owner]})
 					}
 				}
 			})

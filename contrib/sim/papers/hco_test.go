@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"reflect"
 	"testing"
 
@@ -26,12 +27,35 @@ func hcoFigure(t *testing.T, e HCO, measure string, x float64) (float64, []HCORe
 }
 
 func TestHCOFindsNearerResourcesThanSWORD(t *testing.T) {
-	near, results := hcoFigure(t, HCO{HCOSmall, WithoutToken, 96}, hcoLocality, 15)
-	if far, _ := hcoFigure(t, HCO{HCOSmall, SWORD, 96}, hcoLocality, 15); near <= far {
+	near, results := hcoFigure(t, HCO{HCOSmall, WithoutToken, MinHCONodes}, hcoLocality, 15)
+	if far, _ := hcoFigure(t, HCO{HCOSmall, SWORD, MinHCONodes}, hcoLocality, 15); near <= far {
 		t.Errorf("within 15 hops, HCO met %v and SWORD %v", near, far)
 	}
 	if err := (report.Page{Sections: HCOSections(results)}).WriteHTML(io.Discard); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestWithholdingTheTokenCostsWhatSwitchingItOffDoes(t *testing.T) {
+	cost := map[string]float64{}
+	for _, scheme := range []HCOScheme{WithToken, WithoutToken} {
+		_, results := hcoFigure(t, HCO{HCOLarge, scheme, MinHCONodes}, hcoLogical, hcoMostTypes)
+		for _, r := range results {
+			if r.Measure == hcoLogical && r.X == hcoMostTypes {
+				cost[scheme.String()+": "+r.Scheme] = r.Value
+			}
+		}
+	}
+	with, withheld, without := cost["HCO: HCO"], cost["HCO: HCO/o"], cost["HCO/o: HCO/o"]
+	if with >= without || math.Abs(withheld/without-1) > 0.02 {
+		t.Errorf("messages, by run and scheme: %v", cost)
+	}
+}
+
+func TestHCODeadlinesMakeFewerAnswersLate(t *testing.T) {
+	plain, results := hcoFigure(t, HCO{HCOSmall, WithToken, MinHCONodes}, hcoOverdue, 5000)
+	if driven := results[len(results)-1]; driven.Value > plain*0.8 {
+		t.Errorf("%v answers were late, and %v under %s", plain, driven.Value, driven.Scheme)
 	}
 }
 

@@ -123,14 +123,15 @@ func (dormant) Receive(overlay.Peer, overlay.Message) {}
 func (dormant) Tick()                                 {}
 func (dormant) Changed(overlay.Change)                {}
 
-// change starts a strategy on every node, by giving its agent news, and lets its links form.
+// change starts a strategy on every node, by giving its agent news. It lets links form, and
+// the advertisements that they set off die down.
 func (r *sordRun) change(ctx context.Context, strategy overlay.Strategy, turn int) (err error) {
 	r.w.RunFor(time.Second)
 	r.current = strategy
 	for _, n := range r.w.Nodes() {
 		err = errors.Join(err, n.SetDynamic(map[int]codec.Attributes{0: {codec.KeyRunQueue: codec.Number(uint64(turn), codec.Plain)}}))
 	}
-	_, stopped := r.w.Run(ctx, time.Second, nil)
+	_, stopped := r.w.Run(ctx, 2500*time.Millisecond, nil)
 	return errors.Join(err, stopped)
 }
 

@@ -98,7 +98,8 @@ func (e VIRD) Run(ctx context.Context, seed uint64) (VIRDResult, error) {
 			r.change(i, time.Duration(r.random.Int64N(int64(change))), change)
 		}
 	}
-	warmUp := max(virdWarmUp*update, change) + 200*time.Millisecond
+	// For its first second a server would give way to the overlay's sweep.
+	warmUp := max(virdWarmUp*update, change, time.Second) + 200*time.Millisecond
 	for range virdRequests {
 		w.After(warmUp+time.Duration(r.random.Int64N(int64(virdMeasured*change))), r.request)
 	}

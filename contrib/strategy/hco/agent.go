@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gohard/go-hard/contrib/strategy/hco/internal/wire"
+	"github.com/gohard/go-hard/contrib/strategy/internal/mesh"
 	"github.com/gohard/go-hard/overlay"
 )
 
@@ -19,6 +20,9 @@ type agent struct {
 
 	nonces   [rememberedNonces]uint32
 	received int
+
+	growth    mesh.Growth
+	shiftedAt time.Duration // when it last took a place, or a chart that may move others
 
 	survey
 	ring
@@ -41,6 +45,7 @@ const (
 	tending
 	joining
 	stabilising
+	counting
 	checking
 	reporting
 	circulating
@@ -68,7 +73,7 @@ func (a *agent) about(d time.Duration) time.Duration {
 func (a *agent) Tick() {
 	work := [jobs]func(*agent){
 		surveying: (*agent).locate, tending: (*agent).tendChart, joining: (*agent).join,
-		stabilising: (*agent).stabilise, checking: (*agent).check, reporting: (*agent).report,
+		stabilising: (*agent).stabilise, counting: (*agent).count, checking: (*agent).check, reporting: (*agent).report,
 		circulating: (*agent).circulate, allocating: (*agent).allocate, watching: (*agent).watch,
 		forwarding: (*agent).drain,
 	}
@@ -85,6 +90,7 @@ func (a *agent) Tick() {
 
 func (a *agent) Changed(what overlay.Change) {
 	if what&overlay.OverlayChanged != 0 {
+		a.after(counting, countGap)
 		a.overlayChanged()
 	}
 	if what&(overlay.InventoryChanged|overlay.SupplyChanged) != 0 && a.placed {
@@ -111,7 +117,8 @@ func (a *agent) Receive(from overlay.Peer, msg overlay.Message) {
 	}
 	a.nonces[a.received%rememberedNonces] = l.Nonce
 	a.received++
-	if l.Sender != nil && l.GetGoodbye() == nil {
+	// Only the answer to its own search tells a node without a place where that is.
+	if l.Sender != nil && l.GetGoodbye() == nil && (a.placed || l.GetFound() != nil && l.GetFound().Link == nil) {
 		a.heard(contact{Peer: from, id: id(*l.Sender)}, l.GetHello().GetLeaf())
 	}
 	if l.Route != nil {

@@ -125,17 +125,53 @@ func TestTheTokenSavesMessagesInAClusterOfMoreThanThree(t *testing.T) {
 	}
 }
 
-func TestRequestsShareTheToken(t *testing.T) {
+func TestRequestsShareTheTokenWhileTheyKeepComing(t *testing.T) {
 	g := newGrid(t, New(Options{}), 1, 8, only(0))
 	most := 0
 	g.received = func(_ int, msg overlay.Message) { most = max(most, len(msg.Riders)) }
-	var outcomes []*outcome
-	for node := 1; node < 8; node++ {
-		outcomes = append(outcomes, g.begin(node, "1 fpga", overlay.Ask{}))
+	for range 30 {
+		var outcomes []*outcome
+		for node := 1; node < 8; node++ {
+			outcomes = append(outcomes, g.begin(node, "1 fpga", overlay.Ask{}))
+		}
+		if g.RunFor(300 * time.Millisecond); slices.ContainsFunc(outcomes, func(o *outcome) bool { return o.owner != 0 }) {
+			t.Fatal("a request was not met within a round")
+		}
 	}
-	g.RunFor(300 * time.Millisecond)
-	if most < 3 || slices.ContainsFunc(outcomes, func(o *outcome) bool { return o.owner != 0 }) {
-		t.Errorf("at most %d requests were on a token, or one was not met within a round", most)
+	if most < 3 {
+		t.Errorf("at most %d requests were on a token", most)
+	}
+}
+
+func TestInAQuietClusterTheTokenComesOnlyForReports(t *testing.T) {
+	const nodes, periods = 12, 5
+	g := newGrid(t, New(Options{}), 1, nodes, only(0))
+	var messages [Circulating + 1]int
+	g.received = func(_ int, msg overlay.Message) { messages[PurposeOf(msg)]++ }
+	g.RunFor(periods * 4 * time.Second)
+	if n := messages[Reporting] + messages[Circulating]; n > periods*2*nodes {
+		t.Errorf("%d periods took %d messages", periods, n)
+	}
+	g.keeper("fpga", 0)
+	if o := g.find(5, "1 fpga"); o.owner != 0 || o.took > 10*time.Millisecond {
+		t.Errorf("a lone request took %v: %v", o.took, o.Err)
+	}
+}
+
+func TestRoutesAcrossALargeClusterAreShort(t *testing.T) {
+	const nodes = 128
+	g := newGrid(t, New(Options{NoToken: true}), 1, nodes, only(0))
+	messages := 0
+	g.received = func(_ int, msg overlay.Message) {
+		if PurposeOf(msg) == Discovery {
+			messages++
+		}
+	}
+	for node := range nodes {
+		g.find(node, "1 fpga")
+	}
+	if hops := float64(messages)/nodes - 1; hops > 5.5 {
+		t.Errorf("a lookup took %.1f hops", hops)
 	}
 }
 
@@ -153,7 +189,9 @@ func TestDescriptorsAreHandedOverOnJoiningAndLeaving(t *testing.T) {
 		}
 		leaver := g.Nodes()[second]
 		leaver.Leave(func(overlay.Result) { leaver.Crash() })
-		g.RunFor(700 * time.Millisecond)
+		g.RunFor(100 * time.Millisecond)
+		g.keeper("fpga", 0)
+		g.RunFor(6 * time.Second) // for those who link to it to notice
 		asker := other(1, second)
 		if o := g.find(asker, "1 fpga"); o.owner != 0 || Inspect(g.agents[asker]).Unanswered > 0 {
 			t.Errorf("%s: after the directory node left: %v, and %d lookups lost", s.Name(), o.Err, Inspect(g.agents[asker]).Unanswered)
@@ -266,8 +304,11 @@ func TestRefusalsClaimNoMoreThanIsKnown(t *testing.T) {
 			t.Errorf("%s, alone: %v", s.Name(), o.Err)
 		}
 		g := newGrid(t, s, 2, 6, only(3))
-		if o := g.find(0, "1 gpu"); !errors.Is(o.Err, overlay.ErrIncomplete) {
+		if o := g.find(0, "1 gpu"); !errors.Is(o.Err, overlay.ErrUnsatisfiable) {
 			t.Errorf("%s, for what nobody has: %v", s.Name(), o.Err)
+		}
+		if o := g.find(0, "2 fpga"); !errors.Is(o.Err, overlay.ErrIncomplete) {
+			t.Errorf("%s, for more than it found: %v", s.Name(), o.Err)
 		}
 		held := g.ask(0, "1 fpga", overlay.Ask{Mode: overlay.Reserve})
 		g.RunFor(time.Second)

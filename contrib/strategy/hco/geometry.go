@@ -145,11 +145,20 @@ func (g cycloid) links(a *agent) []*wire.Route {
 	if a.leafGap() < a.idAt(0, lastPosition)/id(2*g.dimension) {
 		for i := range shortcuts {
 			if reach := position(1) << (63 - i); reach/2 > gap {
-				routes[firstShortcut+i] = &wire.Route{Key: uint64(a.idAt(c, position(uint64(a.id)<<g.dimension)+reach))}
+				routes[firstShortcut+i] = &wire.Route{Key: uint64(a.idAt(c, across(position(uint64(a.id)<<g.dimension), reach, direction(i%2))))}
 			}
 		}
 	}
 	return routes
+}
+
+// across returns the position that a shortcut reaches, the other way if it would pass the
+// end of the cluster. Routes go both ways, so shortcuts do by turns.
+func across(from, reach position, way direction) position {
+	if from > lastPosition-reach || way == downwards && from >= reach {
+		return from - reach
+	}
+	return from + reach
 }
 
 // replaces is proximity neighbour selection: of the many nodes that would do for a

@@ -10,7 +10,8 @@
 // the cluster, and requests are served and forwarded in the order of their deadlines.
 //
 // Directories hold hints, which owners confirm. They cannot show that nothing was
-// missed, so what no owner could serve is refused as incomplete, not as unsatisfiable.
+// missed, so a search that finds too little ends as busy or incomplete. The overlay's sweep
+// takes over where the rosters rule out every host, and while directories are forming.
 package hco
 
 import (

@@ -40,6 +40,7 @@ type survey struct {
 	mean    time.Duration
 	duties  []duty // by landmark, at the root
 	tended  time.Duration
+	spares  []overlay.Peer // whom the root has been told of, for landmarks
 }
 
 // A duty is what the root has heard from a landmark.
@@ -113,6 +114,9 @@ func (a *agent) cubicalIndex(vector []time.Duration) uint64 {
 func (a *agent) sendChart(to overlay.Peer) {
 	if a.chart != nil {
 		chart := &wire.Chart{Version: a.chart.Version, Landmarks: a.chart.Landmarks, Mean: int64(a.mean)}
+		if len(chart.Landmarks) < a.Landmarks {
+			chart.Spares = a.leafNodes()
+		}
 		a.tell(to, &wire.Message{Body: &wire.Message_Chart{Chart: chart}})
 	}
 }
@@ -132,6 +136,7 @@ func (a *agent) onChart(from overlay.Peer, c *wire.Chart) {
 		if l.Node.Name != from.Name {
 			continue
 		}
+		a.noteSpares(c.Spares)
 		if a.duties[i].missed = 0; c.Version == a.chart.Version && c.Mean > 0 {
 			a.duties[i].mean = min(max(time.Duration(c.Mean), minMiddle), maxMiddle)
 		}
@@ -141,8 +146,22 @@ func (a *agent) onChart(from overlay.Peer, c *wire.Chart) {
 	}
 }
 
+// noteSpares lets the root choose landmarks beyond the few members that it knows.
+func (a *agent) noteSpares(nodes []*wire.Node) {
+	for _, n := range nodes {
+		if p, ok := peerOf(n); ok && len(a.spares) < maxLandmarks && !slices.Contains(a.spares, p) && !isLandmark(a.chart.Landmarks, p) {
+			a.spares = append(a.spares, p)
+			a.after(tending, tendGap)
+		}
+	}
+}
+
+func isLandmark(landmarks []*wire.Landmark, p overlay.Peer) bool {
+	return slices.ContainsFunc(landmarks, func(l *wire.Landmark) bool { return l.Node.Name == p.Name })
+}
+
 func (a *agent) adopt(c *wire.Chart) {
-	a.chart, a.surveys, a.mean, a.duties = c, 0, 0, nil
+	a.chart, a.surveys, a.mean, a.duties, a.shiftedAt = c, 0, 0, nil, a.now()
 	for _, n := range a.neighbours() {
 		a.sendChart(n.Peer)
 	}
@@ -200,13 +219,14 @@ func (a *agent) revisedLandmarks() (landmarks []*wire.Landmark) {
 	if len(landmarks) >= a.Landmarks {
 		return landmarks
 	}
-	peers := append(a.members(), a.env.Self())
+	peers := append(append(a.members(), a.env.Self()), a.spares...)
+	a.spares = nil
 	for _, c := range a.neighbours() {
 		peers = append(peers, c.Peer)
 	}
 	a.env.Rand().Shuffle(len(peers), func(i, j int) { peers[i], peers[j] = peers[j], peers[i] })
 	for _, p := range peers {
-		if len(landmarks) < a.Landmarks && !slices.ContainsFunc(landmarks, func(l *wire.Landmark) bool { return l.Node.Name == p.Name }) {
+		if len(landmarks) < a.Landmarks && !isLandmark(landmarks, p) {
 			landmarks = append(landmarks, &wire.Landmark{Node: nodeOf(p, 0), Middle: int64(minMiddle)})
 		}
 	}

@@ -108,8 +108,9 @@ func (p *prober) clusterAt(way direction, distance uint64) uint64 {
 
 // open has a search wait for the token, if one should come before it is urgent.
 func (a *agent) open(s *search) {
-	wait := a.slack(s.SubQuery, a.tokenDue-a.now())
-	if wait <= 0 || s.Round() > 0 || a.directs(s.Kind()) {
+	a.demand++
+	wait := a.slack(s.SubQuery, a.tokenWait())
+	if wait <= 0 || a.lap > a.Round || s.Round() > 0 || a.directs(s.Kind()) {
 		a.look(s, lookup{purpose: opening}, a.directory(a, s.home, s.Kind()), overlay.Peer{})
 		return
 	}
@@ -121,8 +122,8 @@ func (a *agent) open(s *search) {
 // board returns the searches that were waiting for a token.
 func (a *agent) board() (riders []overlay.SubQuery) {
 	for _, s := range a.searches {
-		if len(s.lookups) == 1 && s.lookups[0].boarding {
-			s.lookups[0] = lookup{purpose: opening, riding: true, due: a.now() + a.slack(s.SubQuery, 2*a.patience())}
+		if len(s.lookups) == 1 && s.lookups[0].boarding && len(riders) < fullLoad {
+			s.lookups[0] = lookup{purpose: opening, riding: true, due: a.now() + a.slack(s.SubQuery, a.lap+2*a.patience())}
 			a.at(watching, s.lookups[0].due)
 			riders = append(riders, s.SubQuery)
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/contrib/strategy/hco/internal/wire"
+	"github.com/gohard/go-hard/overlay"
 )
 
 const (
@@ -18,8 +19,10 @@ const (
 )
 
 type reporter struct {
-	reported []codec.Kind // nil until the first report from this place
-	serial   int64
+	reported   []codec.Kind // nil until the first report from this place
+	reportedAt time.Duration
+	pending    bool // a report waits for the token
+	serial     int64
 }
 
 // kinds returns the kinds that the node reports. One that has part of a host is listed
@@ -38,30 +41,47 @@ func (a *agent) kinds() []codec.Kind {
 	return slices.Compact(kinds)
 }
 
-// report describes what the node has. A node's first report does not wait for a token.
+// report sends the node's descriptors by themselves, unless a token will soon take them.
+// A node's first report does not wait.
 func (a *agent) report() {
-	if !a.ready() {
-		return
+	switch wait := a.tokenWait(); {
+	case !a.ready():
+	case wait > 0 && a.reported != nil:
+		a.pending = true
+		a.after(reporting, wait)
+	default:
+		for _, d := range a.describe(a.Period) {
+			a.insert(codec.Kind(d.Kind), []*wire.Descriptor{d})
+		}
 	}
-	a.after(reporting, a.Period)
+}
+
+// reportFor returns the descriptors for a token, if they should not wait for the next.
+func (a *agent) reportFor(next time.Duration) []*wire.Descriptor {
+	if a.reported == nil || !a.pending && a.now()+next/2 < a.reportedAt+a.Period {
+		return nil
+	}
+	return a.describe(a.Period * 3 / 2) // a token should come for them before then
+}
+
+// describe returns what the node has, and sets when it must say so again.
+func (a *agent) describe(again time.Duration) (descriptors []*wire.Descriptor) {
+	a.due[reporting], a.reportedAt, a.pending = overlay.Never, a.now(), false
+	a.after(reporting, again)
 	kinds := a.kinds()
 	a.withdraw(kinds)
+	a.reported = kinds
 	summary := a.env.Schema().AppendSummary(nil, a.env.Summary())
 	var free []int64
 	for _, s := range a.env.Supply() {
 		free = append(free, int64(s.Free))
 	}
-	rides := a.reported != nil && a.expectsToken()
-	a.reported, a.unsent = kinds, nil
 	for _, kind := range kinds {
-		a.unsent = append(a.unsent, &wire.Descriptor{
+		descriptors = append(descriptors, &wire.Descriptor{
 			Kind: string(kind), Owner: a.self(), Serial: a.serial, Life: int64(lifetimes * a.Period), Summary: summary, Free: free,
 		})
 	}
-	if !rides {
-		a.insertEach(a.unsent)
-		a.unsent = nil
-	}
+	return descriptors
 }
 
 // withdraw takes back what was last reported of all but some kinds.
@@ -78,11 +98,5 @@ func (a *agent) withdraw(but []codec.Kind) {
 func (a *agent) insert(kind codec.Kind, descriptors []*wire.Descriptor) {
 	for some := range slices.Chunk(descriptors, maxReport) {
 		a.route(letter{Message: &wire.Message{Route: a.home(kind), Body: &wire.Message_Report{Report: &wire.Report{Descriptors: some}}}})
-	}
-}
-
-func (a *agent) insertEach(descriptors []*wire.Descriptor) {
-	for i, d := range descriptors {
-		a.insert(codec.Kind(d.Kind), descriptors[i:i+1])
 	}
 }

@@ -18,6 +18,8 @@ const (
 
 	// joinGap is the time between a node's attempts to find its place.
 	joinGap = 300 * time.Millisecond
+	// rootSeeks is how many of them the root makes before it starts a ring.
+	rootSeeks = 2
 
 	// greetGap is the least time between greetings to a node that is known by hearsay.
 	greetGap   = 500 * time.Millisecond
@@ -38,12 +40,15 @@ type ring struct {
 	placedAt time.Duration
 	departed bool
 	attempts int
+	seeks    int // of a place for this id
 
-	leaves     []contact // clockwise from this node
-	linked     []contact // by link; without a name where there is none
-	challenger contact   // for a link, while its distance is measured
-	greeted    []greeting
-	rounds     int // of stabilisation, since it was placed
+	leaves      []contact      // clockwise from this node
+	linked      []contact      // by link; without a name where there is none
+	hints       []overlay.Peer // a neighbour's links, near which a newcomer's own should be
+	linkedAmong int            // the members that there were when it last sought every link
+	challenger  contact        // for a link, while its distance is measured
+	greeted     []greeting
+	rounds      int // of stabilisation, since it was placed
 }
 
 type greeting struct {
@@ -98,15 +103,17 @@ func (a *agent) move(to id) {
 	a.join()
 }
 
-// join seeks the node's place. The root of the members' tree starts the ring. Any other
-// node enters through its parent, which ties all of them to that one ring.
+// join seeks the node's place. The root of the members' tree starts the ring, unless it
+// finds that there is one already. Any other node enters through its parent, which ties all
+// of them to that one ring.
 func (a *agent) join() {
 	if a.placed || !a.located {
 		return
 	}
-	if _, _, _, ok := a.env.Parent(); !ok && a.env.Joined() {
+	if _, _, _, ok := a.env.Parent(); !ok && a.env.Joined() && (a.seeks >= rootSeeks || len(a.members()) == 0) {
 		a.settle()
 	}
+	a.seeks++
 	a.seekPlace()
 	a.after(joining, a.about(joinGap))
 }
@@ -147,6 +154,7 @@ func (a *agent) seekPlace() {
 // settle begins the duties of a node that has a place.
 func (a *agent) settle() {
 	a.placed, a.placedAt, a.rounds, a.reported = true, a.now(), 0, nil
+	a.shiftedAt = a.now()
 	a.after(stabilising, a.about(firstRound))
 }
 
@@ -201,7 +209,7 @@ func (a *agent) leafAt(c contact) (int, bool) {
 func (a *agent) neighboursChanged() {
 	a.handOver()
 	if !a.NoToken && a.primary() {
-		a.after(circulating, a.about(a.Round))
+		a.after(circulating, a.untilRound(a.Round/2))
 	}
 }
 
@@ -231,7 +239,9 @@ func (a *agent) leafNodes() []*wire.Node {
 	return nodes
 }
 
-func (a *agent) greet(to overlay.Peer, leaf bool) { a.hello(to, &wire.Hello{Leaf: leaf}) }
+func (a *agent) greet(to overlay.Peer, leaf bool) {
+	a.hello(to, &wire.Hello{Leaf: leaf, Newcomer: !a.ready() && to.Name == a.model().Name})
+}
 
 func (a *agent) hello(to overlay.Peer, h *wire.Hello) {
 	if h.Chart = a.chart.GetVersion(); h.Leaf {
@@ -245,8 +255,13 @@ func (a *agent) onHello(from overlay.Peer, h *wire.Hello) {
 		return
 	}
 	if !h.Reply {
-		a.hello(from, &wire.Hello{Reply: true, Leaf: h.Leaf})
+		reply := &wire.Hello{Reply: true, Leaf: h.Leaf}
+		if h.Newcomer {
+			reply.Links = a.linkNodes()
+		}
+		a.hello(from, reply)
 	}
+	a.takeHints(h.Links)
 	if h.Chart < a.chart.GetVersion() {
 		a.sendChart(from)
 	}

@@ -25,15 +25,15 @@ const (
 )
 
 func (a *agent) route(l letter) {
-	if !a.placed {
-		return
-	}
 	// A node that seeks its place may still be known from an earlier life.
 	var seeker string
 	if f := l.GetFind(); f != nil && f.Link == nil {
 		seeker = f.Origin.GetName()
 	}
 	r := l.Route
+	if seeker != "" && r.Hops == 0 && !a.ready() && a.passUp(l) || !a.placed {
+		return
+	}
 	to, here := a.nextHop(r, seeker)
 	if here && r.Then != nil {
 		*r = wire.Route{Key: uint64(a.idAt(a.cluster(a.id), position(*r.Then))), Hops: r.Hops}
@@ -49,6 +49,20 @@ func (a *agent) route(l letter) {
 		}
 		a.send(to.Peer, l)
 	}
+}
+
+// passUp has the parent bring a seeker into the ring, and reports whether there is one. A
+// node that does not know its leaves yet would send it to the wrong place, from where it
+// would have to walk.
+func (a *agent) passUp(l letter) bool {
+	parent, _, _, ok := a.env.Parent()
+	f := l.GetFind()
+	if !ok || f.Climbs >= maxHops {
+		return false
+	}
+	f.Climbs++
+	a.transmit(parent, l)
+	return true
 }
 
 // nextHop returns the neighbour that a route goes on to, or reports that it ends here.

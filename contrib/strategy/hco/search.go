@@ -8,6 +8,7 @@ import (
 
 	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/contrib/strategy/hco/internal/wire"
+	"github.com/gohard/go-hard/contrib/strategy/internal/listing"
 	"github.com/gohard/go-hard/overlay"
 )
 
@@ -17,6 +18,9 @@ const (
 	paces       = 4
 	minPatience = 250 * time.Millisecond
 	maxPatience = 2 * time.Second
+
+	// formingTime is about how long nodes take to measure, move and report.
+	formingTime = 2 * time.Second
 
 	// maxOwners bounds the owners that one search keeps track of.
 	maxOwners = 4096
@@ -28,6 +32,7 @@ type search struct {
 	overlay.SubQuery
 	prober
 	found int64
+	early bool // it began while directories were forming
 
 	named    map[string]bool
 	likely   []candidate // not asked yet
@@ -56,12 +61,25 @@ func (a *agent) Search(sq overlay.SubQuery) {
 		a.env.Finish(sq.ID(), overlay.Covered)
 		return
 	}
-	s := &search{SubQuery: sq, named: map[string]bool{}}
+	if listing.RuledOut(a.env, sq) {
+		a.env.Sweep(sq.ID(), nil)
+		return
+	}
+	s := &search{SubQuery: sq, named: map[string]bool{}, early: a.forming()}
 	if sq.MayMatch(a.env.Summary()) {
 		s.note(candidate{Peer: a.env.Self(), portions: a.env.Count(sq, sq.Wanted())})
 	}
 	a.searches = append(a.searches, s)
 	a.advance(s)
+}
+
+// forming reports whether directories may still lack what members have: this node or the
+// landmarks are new, or another has just joined.
+func (a *agent) forming() bool {
+	if a.due[counting] != overlay.Never {
+		a.growth.Note(a.env)
+	}
+	return !a.ready() || a.now() < a.shiftedAt+formingTime || a.growth.Forming(a.now())
 }
 
 // alone reports whether the rosters have nobody else, not even a silent member.
@@ -134,11 +152,14 @@ func (a *agent) advance(s *search) {
 }
 
 func (a *agent) finish(s *search, ending overlay.Ending) {
-	a.Cancel(s.ID())
-	if ending == overlay.Enough {
-		s.silent = nil
+	switch a.Cancel(s.ID()); {
+	case ending == overlay.Enough:
+		a.env.Finish(s.ID(), ending)
+	case s.early:
+		a.env.Sweep(s.ID(), nil)
+	default:
+		a.env.Finish(s.ID(), ending, s.silent...)
 	}
-	a.env.Finish(s.ID(), ending, s.silent...)
 }
 
 func (a *agent) ask(s *search, c candidate) {

@@ -1,18 +1,15 @@
 package hco
 
-// This file finds a node's links, and notices neighbours that have failed.
+// This file checks a node's place, and notices neighbours that have failed.
 
 import (
 	"slices"
 	"time"
-
-	"github.com/gohard/go-hard/contrib/strategy/hco/internal/wire"
 )
 
 const (
 	// A node that has just been placed stabilises after firstRound, and then at gaps
-	// that grow sixfold up to Options.Stabilise. The first and the last of its eagerRounds
-	// find every link.
+	// that grow sixfold until it has had eagerRounds.
 	firstRound  = 50 * time.Millisecond
 	eagerRounds = 3
 
@@ -36,9 +33,12 @@ func (a *agent) stabilise() {
 		a.after(reporting, 0)
 		a.after(watching, 0)
 	}
-	gap := firstRound
-	for range min(a.rounds+1, 10) {
-		gap *= 6
+	gap := a.Stabilise
+	if a.rounds < eagerRounds-1 {
+		gap = firstRound
+		for range a.rounds + 1 {
+			gap *= 6
+		}
 	}
 	a.after(stabilising, a.about(min(gap, a.Stabilise)))
 	a.after(tending, 0)
@@ -49,52 +49,6 @@ func (a *agent) stabilise() {
 	a.findLinks()
 	a.rounds++
 	a.sweepDirectories()
-}
-
-// findLinks looks for the links that are missing, and for one of the others in turn.
-func (a *agent) findLinks() {
-	routes := a.links(a)
-	if a.linked == nil {
-		a.linked = make([]contact, len(routes))
-	}
-	if c := a.challenger; c.Name != "" {
-		a.onFound(c, &wire.Found{Link: new(uint32(cubicalLink))})
-		a.challenger = contact{}
-	}
-	var wanted []int
-	for link, r := range routes {
-		if r == nil {
-			a.linked[link] = contact{}
-		} else {
-			wanted = append(wanted, link)
-		}
-	}
-	all := a.rounds == 0 || a.rounds == eagerRounds-1
-	for i, link := range wanted {
-		if all || a.rounds >= eagerRounds && (a.linked[link].Name == "" || i == a.rounds%len(wanted)) {
-			find := &wire.Find{Origin: a.self(), Link: new(uint32(link))}
-			a.route(letter{Message: &wire.Message{Route: routes[link], Body: &wire.Message_Find{Find: find}}})
-		}
-	}
-}
-
-func (a *agent) onFind(f *wire.Find) {
-	if to, ok := peerOf(f.Origin); ok && a.placed {
-		a.tell(to, &wire.Message{Body: &wire.Message_Found{Found: &wire.Found{Link: f.Link}}})
-	}
-}
-
-func (a *agent) onFound(c contact, f *wire.Found) {
-	if f.Link == nil || *f.Link >= uint32(len(a.linked)) {
-		return
-	}
-	link := int(*f.Link)
-	switch old := a.linked[link]; {
-	case c.Name == a.env.Self().Name:
-		a.linked[link] = contact{}
-	case old.Name == "" || old.Name != c.Name && a.replaces(a, link, c, old):
-		a.linked[link] = c
-	}
 }
 
 // probeNeighbours greets the successor, the predecessor, one spare in turn, and the links.

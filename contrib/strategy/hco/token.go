@@ -2,7 +2,7 @@ package hco
 
 // This file is the cluster token. It starts at the primary node, goes to the first node,
 // and follows the cycle back. What it collects after passing the directory node is
-// delivered on a second lap.
+// delivered on a second lap, which calls only where it has something to leave.
 
 import (
 	"slices"
@@ -14,72 +14,113 @@ import (
 )
 
 const (
-	// maxRiders bounds the requests on a token. What finds no room is routed by itself.
-	maxRiders = 256
+	// fullLoad is how many descriptors and requests a token collects before it sends
+	// them on their second lap, and goes on empty.
+	fullLoad = 128
 
-	// lateRounds is how long after a token a node stops counting on the next.
-	lateRounds = 2
+	// A round is busy if it has a request for every nodesPerRequest nodes. After
+	// quietRounds that are not, the token comes only for the periodic reports.
+	nodesPerRequest = 16
+	quietRounds     = 8
 )
 
 type carrier struct {
-	unsent   []*wire.Descriptor
-	tokenDue time.Duration // by when the next should have come
+	tokenDue time.Duration // when the next should come, or zero
+	lap      time.Duration // how long the last took to go round
+	demand   uint32        // searches begun here since it came
+
+	// These are the primary node's.
+	gap   time.Duration // before the token that is under way
+	began time.Duration
+	quiet int // rounds in a row
 }
 
-func (a *agent) expectsToken() bool { return a.now() < a.tokenDue }
+// tokenWait returns how long to wait for the token, or zero if it is not due within a round.
+func (a *agent) tokenWait() time.Duration {
+	if a.tokenDue == 0 || a.tokenDue-a.now() > a.Round {
+		return 0
+	}
+	return max(a.tokenDue+a.Round/4-a.now(), 0)
+}
 
-// circulate has the primary node start a token.
+// untilRound returns the time until the start of the round that is nearest to a while from
+// now. Rounds follow the wall clock, so that a new primary node keeps the old one's pace.
+func (a *agent) untilRound(about time.Duration) time.Duration {
+	then := time.Duration(a.env.Now().Wall) + about
+	return about + then.Round(a.Round) - then
+}
+
+// circulate has the primary node start a token. Requests gain nothing from one that takes
+// more than a round to come back.
 func (a *agent) circulate() {
 	if !a.placed || !a.primary() {
 		return
 	}
-	a.after(circulating, a.Round)
-	if a.clustered(a.predecessor()) && a.predecessor().id < a.id {
-		a.startLap(&wire.Token{}, nil)
+	next := a.Round
+	if a.quiet >= quietRounds || a.lap > a.Round {
+		next = max(a.Period, a.Round)
 	}
-}
-
-func (a *agent) startLap(t *wire.Token, riders []overlay.SubQuery) {
-	a.route(letter{Message: &wire.Message{Route: a.toFirst(), Body: &wire.Message_Token{Token: t}}, riders: riders})
+	next = a.untilRound(next)
+	a.after(circulating, next)
+	if a.clustered(a.predecessor()) && a.predecessor().id < a.id {
+		a.gap, a.began = a.now()-a.began, a.now()
+		t := &wire.Token{Next: int64(next), Lap: int64(a.lap), Began: int64(a.began)}
+		a.route(letter{Message: &wire.Message{Route: a.toFirst(), Body: &wire.Message_Token{Token: t}}})
+	}
 }
 
 // onToken ends a token that has strayed backwards, which might otherwise go round for ever.
 func (a *agent) onToken(t *wire.Token, riders []overlay.SubQuery, strayed bool) {
-	if !a.placed || a.NoToken || len(t.Descriptors) > maxReport || len(riders) > maxRiders {
+	if !a.placed || a.NoToken || len(t.Descriptors) > maxReport || len(riders) > maxReport {
 		return
 	}
 	riders = slices.Clone(riders)
-	if !t.SecondLap {
-		a.tokenDue = a.now() + lateRounds*a.Round
-		t.Descriptors, a.unsent = append(t.Descriptors, a.unsent...), nil
-		riders = append(riders, a.board()...)
+	if t.SecondLap {
+		// The route has ended here, so this is the node for the first kind whatever its leaves say.
+		first, _ := firstKind(t.Descriptors, riders)
+		a.sendOn(a.unload(t.Descriptors, riders, map[codec.Kind]bool{first: true}))
+		return
 	}
-	riders = a.unload(t, riders)
-	room, seats := maxReport, maxRiders
-	if strayed || t.SecondLap && a.primary() {
-		room, seats = 0, 0
+	next := min(time.Duration(t.Next), 2*maxInterval)
+	a.tokenDue = a.now() + next
+	if !a.primary() {
+		a.lap = min(max(time.Duration(t.Lap), 0), maxInterval)
 	}
-	t.Descriptors, riders = a.spill(t.Descriptors, room, riders, seats)
-	switch empty := len(t.Descriptors)+len(riders) == 0; {
-	case empty && (strayed || t.SecondLap || a.primary()):
-	case a.primary():
-		t.SecondLap = true
-		a.startLap(t, riders)
-	default:
+	t.Stops, t.Demand, a.demand = t.Stops+1, t.Demand+a.demand, 0
+	t.Descriptors, riders = a.unload(append(t.Descriptors, a.reportFor(next)...), append(riders, a.board()...), map[codec.Kind]bool{})
+	ends := strayed || a.primary()
+	if ends || len(t.Descriptors)+len(riders) >= fullLoad {
+		a.sendOn(t.Descriptors, riders)
+		t.Descriptors, riders = nil, nil
+	}
+	if !ends {
 		a.transmit(a.successor().Peer, letter{Message: &wire.Message{Body: &wire.Message_Token{Token: t}}, riders: riders})
+	} else if a.primary() {
+		a.cameBack(t)
 	}
 }
 
-// unload takes from a token what this is the directory node for, and returns the other riders.
-func (a *agent) unload(t *wire.Token, riders []overlay.SubQuery) []overlay.SubQuery {
-	mine := map[codec.Kind]bool{}
+// cameBack has the primary node learn from a token. One that is not its latest has been
+// overtaken, and so shows that laps are slow.
+func (a *agent) cameBack(t *wire.Token) {
+	if began := time.Duration(t.Began); a.began > 0 && began > 0 && began <= a.began {
+		a.lap = a.now() - began
+	}
+	rounds := max(int64(a.gap/a.Round), 1)
+	if a.quiet++; int64(t.Demand)*nodesPerRequest/rounds >= int64(t.Stops) {
+		a.quiet = 0
+	}
+}
+
+// unload takes what this is the directory node for, and returns the rest.
+func (a *agent) unload(descriptors []*wire.Descriptor, riders []overlay.SubQuery, mine map[codec.Kind]bool) ([]*wire.Descriptor, []overlay.SubQuery) {
 	directs := func(kind codec.Kind) bool {
 		if _, known := mine[kind]; !known {
 			mine[kind] = a.directs(kind)
 		}
 		return mine[kind]
 	}
-	t.Descriptors = slices.DeleteFunc(t.Descriptors, func(d *wire.Descriptor) bool {
+	descriptors = slices.DeleteFunc(descriptors, func(d *wire.Descriptor) bool {
 		if directs(codec.Kind(d.Kind)) {
 			a.store(d)
 			return true
@@ -94,17 +135,30 @@ func (a *agent) unload(t *wire.Token, riders []overlay.SubQuery) []overlay.SubQu
 		return false
 	})
 	a.allocate()
-	return riders
+	return descriptors, riders
 }
 
-// spill routes by itself whatever a token has no room for, and returns the rest.
-func (a *agent) spill(descriptors []*wire.Descriptor, room int, riders []overlay.SubQuery, seats int) ([]*wire.Descriptor, []overlay.SubQuery) {
-	room, seats = min(room, len(descriptors)), min(seats, len(riders))
-	a.insertEach(descriptors[room:])
-	for _, sq := range riders[seats:] {
-		lookup := firstLookup(sq)
-		lookup.Probe = true
-		a.route(letter{Message: &wire.Message{Route: a.home(sq.Kind()), Body: &wire.Message_Lookup{Lookup: lookup}}, sq: sq})
+// sendOn takes a load to the next directory node of its second lap.
+func (a *agent) sendOn(descriptors []*wire.Descriptor, riders []overlay.SubQuery) {
+	if kind, ok := firstKind(descriptors, riders); ok {
+		t := &wire.Token{SecondLap: true, Descriptors: descriptors}
+		a.route(letter{Message: &wire.Message{Route: a.home(kind), Body: &wire.Message_Token{Token: t}}, riders: riders})
 	}
-	return descriptors[:room], riders[:seats]
+}
+
+// firstKind returns the kind in a load whose directory node comes first in the cycle.
+func firstKind(descriptors []*wire.Descriptor, riders []overlay.SubQuery) (first codec.Kind, ok bool) {
+	least := lastPosition
+	see := func(kind codec.Kind) {
+		if p := positionOf(string(kind)); p <= least {
+			first, least, ok = kind, p, true
+		}
+	}
+	for _, d := range descriptors {
+		see(codec.Kind(d.Kind))
+	}
+	for _, sq := range riders {
+		see(sq.Kind())
+	}
+	return first, ok
 }

@@ -129,6 +129,9 @@ func (a *agent) onSample(s *wire.Sample) {
 	}
 	var next overlay.Region
 	total := 1
+	if seeker.Name == a.env.Self().Name {
+		total = 0 // it does not draw itself
+	}
 	for r := range a.env.Regions(within) {
 		if _, live := r.Head(); live && r.Size > 0 && r.Prefix.Bits() > within.Bits() {
 			if total += r.Size; a.env.Rand().IntN(total) < r.Size {

@@ -28,11 +28,11 @@ type Growth struct {
 // Note looks at the overlay, at the start and whenever that changes.
 func (g *Growth) Note(env *overlay.Env) {
 	members := Members(env)
-	if 4*members > 5*g.members {
-		g.members, g.until = members, env.Now().Mono+formingTime
+	if members > g.members {
+		g.until = env.Now().Mono + formingTime
 	}
-	g.members = min(g.members, members)
+	g.members = members
 }
 
-// Forming reports whether the node has just started, or the cluster just grown by a quarter.
+// Forming reports whether the node has just started, or another has just joined.
 func (g *Growth) Forming(now time.Duration) bool { return now < g.until }

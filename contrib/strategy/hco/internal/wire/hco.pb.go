@@ -528,7 +528,9 @@ type Hello struct {
 	Reply         bool                   `protobuf:"varint,1,opt,name=reply,proto3" json:"reply,omitempty"`
 	Leaf          bool                   `protobuf:"varint,2,opt,name=leaf,proto3" json:"leaf,omitempty"` // it is between leaves, which tell each other theirs
 	Leaves        []*Node                `protobuf:"bytes,3,rep,name=leaves,proto3" json:"leaves,omitempty"`
-	Chart         uint64                 `protobuf:"varint,4,opt,name=chart,proto3" json:"chart,omitempty"` // the sender's version
+	Chart         uint64                 `protobuf:"varint,4,opt,name=chart,proto3" json:"chart,omitempty"`       // the sender's version
+	Newcomer      bool                   `protobuf:"varint,5,opt,name=newcomer,proto3" json:"newcomer,omitempty"` // the sender has yet to find its links
+	Links         []*Node                `protobuf:"bytes,6,rep,name=links,proto3" json:"links,omitempty"`        // in a reply to a newcomer: by link, and empty where there is none
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -591,6 +593,20 @@ func (x *Hello) GetChart() uint64 {
 	return 0
 }
 
+func (x *Hello) GetNewcomer() bool {
+	if x != nil {
+		return x.Newcomer
+	}
+	return false
+}
+
+func (x *Hello) GetLinks() []*Node {
+	if x != nil {
+		return x.Links
+	}
+	return nil
+}
+
 // Goodbye gives up an id. To a neighbour that inherits a directory, it hands that over.
 type Goodbye struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -649,6 +665,7 @@ type Find struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Origin        *Node                  `protobuf:"bytes,1,opt,name=origin,proto3" json:"origin,omitempty"`
 	Link          *uint32                `protobuf:"varint,2,opt,name=link,proto3,oneof" json:"link,omitempty"` // absent if the origin seeks its own place
+	Climbs        uint32                 `protobuf:"varint,3,opt,name=climbs,proto3" json:"climbs,omitempty"`   // how often it has been passed to a parent, to enter the ring there
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -693,6 +710,13 @@ func (x *Find) GetOrigin() *Node {
 func (x *Find) GetLink() uint32 {
 	if x != nil && x.Link != nil {
 		return *x.Link
+	}
+	return 0
+}
+
+func (x *Find) GetClimbs() uint32 {
+	if x != nil {
+		return x.Climbs
 	}
 	return 0
 }
@@ -783,7 +807,8 @@ type Chart struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Version       uint64                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	Landmarks     []*Landmark            `protobuf:"bytes,2,rep,name=landmarks,proto3" json:"landmarks,omitempty"`
-	Mean          int64                  `protobuf:"varint,3,opt,name=mean,proto3" json:"mean,omitempty"` // the sender's mean distance to them, if it is one and has measured
+	Mean          int64                  `protobuf:"varint,3,opt,name=mean,proto3" json:"mean,omitempty"`    // the sender's mean distance to them, if it is one and has measured
+	Spares        []*Node                `protobuf:"bytes,4,rep,name=spares,proto3" json:"spares,omitempty"` // some of its leaves, while landmarks are too few
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -837,6 +862,13 @@ func (x *Chart) GetMean() int64 {
 		return x.Mean
 	}
 	return 0
+}
+
+func (x *Chart) GetSpares() []*Node {
+	if x != nil {
+		return x.Spares
+	}
+	return nil
 }
 
 type Landmark struct {
@@ -1296,6 +1328,11 @@ type Token struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	SecondLap     bool                   `protobuf:"varint,1,opt,name=second_lap,json=secondLap,proto3" json:"second_lap,omitempty"` // it collects nothing more, and stops once it is empty
 	Descriptors   []*Descriptor          `protobuf:"bytes,2,rep,name=descriptors,proto3" json:"descriptors,omitempty"`
+	Next          int64                  `protobuf:"varint,3,opt,name=next,proto3" json:"next,omitempty"`     // how long until the next token
+	Lap           int64                  `protobuf:"varint,4,opt,name=lap,proto3" json:"lap,omitempty"`       // how long the last took to go round
+	Began         int64                  `protobuf:"varint,5,opt,name=began,proto3" json:"began,omitempty"`   // by the primary node's clock
+	Stops         uint32                 `protobuf:"varint,6,opt,name=stops,proto3" json:"stops,omitempty"`   // the nodes that it has visited
+	Demand        uint32                 `protobuf:"varint,7,opt,name=demand,proto3" json:"demand,omitempty"` // the searches that they have begun since the last token
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1344,6 +1381,41 @@ func (x *Token) GetDescriptors() []*Descriptor {
 	return nil
 }
 
+func (x *Token) GetNext() int64 {
+	if x != nil {
+		return x.Next
+	}
+	return 0
+}
+
+func (x *Token) GetLap() int64 {
+	if x != nil {
+		return x.Lap
+	}
+	return 0
+}
+
+func (x *Token) GetBegan() int64 {
+	if x != nil {
+		return x.Began
+	}
+	return 0
+}
+
+func (x *Token) GetStops() uint32 {
+	if x != nil {
+		return x.Stops
+	}
+	return 0
+}
+
+func (x *Token) GetDemand() uint32 {
+	if x != nil {
+		return x.Demand
+	}
+	return 0
+}
+
 var File_hco_proto protoreflect.FileDescriptor
 
 const file_hco_proto_rawDesc = "" +
@@ -1378,27 +1450,31 @@ const file_hco_proto_rawDesc = "" +
 	"\x04then\x18\x03 \x01(\x06H\x00R\x04then\x88\x01\x01\x12(\n" +
 	"\x05phase\x18\x04 \x01(\x0e2\x12.hard.hco.v1.PhaseR\x05phase\x12\x12\n" +
 	"\x04hops\x18\x05 \x01(\rR\x04hopsB\a\n" +
-	"\x05_then\"r\n" +
+	"\x05_then\"\xb7\x01\n" +
 	"\x05Hello\x12\x14\n" +
 	"\x05reply\x18\x01 \x01(\bR\x05reply\x12\x12\n" +
 	"\x04leaf\x18\x02 \x01(\bR\x04leaf\x12)\n" +
 	"\x06leaves\x18\x03 \x03(\v2\x11.hard.hco.v1.NodeR\x06leaves\x12\x14\n" +
-	"\x05chart\x18\x04 \x01(\x04R\x05chart\"o\n" +
+	"\x05chart\x18\x04 \x01(\x04R\x05chart\x12\x1a\n" +
+	"\bnewcomer\x18\x05 \x01(\bR\bnewcomer\x12'\n" +
+	"\x05links\x18\x06 \x03(\v2\x11.hard.hco.v1.NodeR\x05links\"o\n" +
 	"\aGoodbye\x12)\n" +
 	"\x06leaves\x18\x01 \x03(\v2\x11.hard.hco.v1.NodeR\x06leaves\x129\n" +
-	"\vdescriptors\x18\x02 \x03(\v2\x17.hard.hco.v1.DescriptorR\vdescriptors\"S\n" +
+	"\vdescriptors\x18\x02 \x03(\v2\x17.hard.hco.v1.DescriptorR\vdescriptors\"k\n" +
 	"\x04Find\x12)\n" +
 	"\x06origin\x18\x01 \x01(\v2\x11.hard.hco.v1.NodeR\x06origin\x12\x17\n" +
-	"\x04link\x18\x02 \x01(\rH\x00R\x04link\x88\x01\x01B\a\n" +
+	"\x04link\x18\x02 \x01(\rH\x00R\x04link\x88\x01\x01\x12\x16\n" +
+	"\x06climbs\x18\x03 \x01(\rR\x06climbsB\a\n" +
 	"\x05_link\")\n" +
 	"\x05Found\x12\x17\n" +
 	"\x04link\x18\x01 \x01(\rH\x00R\x04link\x88\x01\x01B\a\n" +
 	"\x05_link\"\b\n" +
-	"\x06Survey\"j\n" +
+	"\x06Survey\"\x95\x01\n" +
 	"\x05Chart\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x123\n" +
 	"\tlandmarks\x18\x02 \x03(\v2\x15.hard.hco.v1.LandmarkR\tlandmarks\x12\x12\n" +
-	"\x04mean\x18\x03 \x01(\x03R\x04mean\"I\n" +
+	"\x04mean\x18\x03 \x01(\x03R\x04mean\x12)\n" +
+	"\x06spares\x18\x04 \x03(\v2\x11.hard.hco.v1.NodeR\x06spares\"I\n" +
 	"\bLandmark\x12%\n" +
 	"\x04node\x18\x01 \x01(\v2\x11.hard.hco.v1.NodeR\x04node\x12\x16\n" +
 	"\x06middle\x18\x02 \x01(\x03R\x06middle\"\xa3\x01\n" +
@@ -1429,11 +1505,16 @@ const file_hco_proto_rawDesc = "" +
 	"\x03Ask\x12\x1a\n" +
 	"\bportions\x18\x01 \x01(\x03R\bportions\x12\x12\n" +
 	"\x04sole\x18\x02 \x01(\bR\x04sole\"\b\n" +
-	"\x06Answer\"a\n" +
+	"\x06Answer\"\xcb\x01\n" +
 	"\x05Token\x12\x1d\n" +
 	"\n" +
 	"second_lap\x18\x01 \x01(\bR\tsecondLap\x129\n" +
-	"\vdescriptors\x18\x02 \x03(\v2\x17.hard.hco.v1.DescriptorR\vdescriptors*9\n" +
+	"\vdescriptors\x18\x02 \x03(\v2\x17.hard.hco.v1.DescriptorR\vdescriptors\x12\x12\n" +
+	"\x04next\x18\x03 \x01(\x03R\x04next\x12\x10\n" +
+	"\x03lap\x18\x04 \x01(\x03R\x03lap\x12\x14\n" +
+	"\x05began\x18\x05 \x01(\x03R\x05began\x12\x14\n" +
+	"\x05stops\x18\x06 \x01(\rR\x05stops\x12\x16\n" +
+	"\x06demand\x18\a \x01(\rR\x06demand*9\n" +
 	"\x04Side\x12\x10\n" +
 	"\fSIDE_NEAREST\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -1497,21 +1578,23 @@ var file_hco_proto_depIdxs = []int32{
 	0,  // 13: hard.hco.v1.Route.side:type_name -> hard.hco.v1.Side
 	1,  // 14: hard.hco.v1.Route.phase:type_name -> hard.hco.v1.Phase
 	3,  // 15: hard.hco.v1.Hello.leaves:type_name -> hard.hco.v1.Node
-	3,  // 16: hard.hco.v1.Goodbye.leaves:type_name -> hard.hco.v1.Node
-	12, // 17: hard.hco.v1.Goodbye.descriptors:type_name -> hard.hco.v1.Descriptor
-	3,  // 18: hard.hco.v1.Find.origin:type_name -> hard.hco.v1.Node
-	11, // 19: hard.hco.v1.Chart.landmarks:type_name -> hard.hco.v1.Landmark
-	3,  // 20: hard.hco.v1.Landmark.node:type_name -> hard.hco.v1.Node
-	3,  // 21: hard.hco.v1.Descriptor.owner:type_name -> hard.hco.v1.Node
-	12, // 22: hard.hco.v1.Report.descriptors:type_name -> hard.hco.v1.Descriptor
-	16, // 23: hard.hco.v1.Listing.candidates:type_name -> hard.hco.v1.Candidate
-	3,  // 24: hard.hco.v1.Candidate.owner:type_name -> hard.hco.v1.Node
-	12, // 25: hard.hco.v1.Token.descriptors:type_name -> hard.hco.v1.Descriptor
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	3,  // 16: hard.hco.v1.Hello.links:type_name -> hard.hco.v1.Node
+	3,  // 17: hard.hco.v1.Goodbye.leaves:type_name -> hard.hco.v1.Node
+	12, // 18: hard.hco.v1.Goodbye.descriptors:type_name -> hard.hco.v1.Descriptor
+	3,  // 19: hard.hco.v1.Find.origin:type_name -> hard.hco.v1.Node
+	11, // 20: hard.hco.v1.Chart.landmarks:type_name -> hard.hco.v1.Landmark
+	3,  // 21: hard.hco.v1.Chart.spares:type_name -> hard.hco.v1.Node
+	3,  // 22: hard.hco.v1.Landmark.node:type_name -> hard.hco.v1.Node
+	3,  // 23: hard.hco.v1.Descriptor.owner:type_name -> hard.hco.v1.Node
+	12, // 24: hard.hco.v1.Report.descriptors:type_name -> hard.hco.v1.Descriptor
+	16, // 25: hard.hco.v1.Listing.candidates:type_name -> hard.hco.v1.Candidate
+	3,  // 26: hard.hco.v1.Candidate.owner:type_name -> hard.hco.v1.Node
+	12, // 27: hard.hco.v1.Token.descriptors:type_name -> hard.hco.v1.Descriptor
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_hco_proto_init() }
