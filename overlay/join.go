@@ -106,7 +106,7 @@ func (m *Machine) Join(now Time, addrs []Addr) {
 
 // greet tries the first few addresses that have not answered.
 func (m *Machine) greet() {
-	if m.standing == departed || m.member != "" {
+	if m.standing == departed || m.member != "" || m.unrecorded {
 		return
 	}
 	for _, addr := range m.seeds[:min(len(m.seeds), maxGreetings)] {

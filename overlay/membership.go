@@ -40,9 +40,10 @@ const (
 // duplicates face to face. The tree of places groups nodes by likeness and
 // nearness, and carries the summaries that searches use.
 type membership struct {
-	identity *wire.Identity
-	standing standing
-	trees    [2]atlas.Config
+	identity   *wire.Identity
+	standing   standing
+	unrecorded bool // its identity is not durable yet
+	trees      [2]atlas.Config
 
 	names  []*atlas.Map // for the node's name, and its host's if that differs
 	places []*atlas.Map // the last is its present place; others are being left
@@ -74,6 +75,7 @@ func (m *Machine) enter(s *stored) error {
 			Observe: func(addr string, roundTrip time.Duration) time.Duration { return 2 * m.observe(Addr(addr), roundTrip) },
 		}
 	}
+	m.trees[wire.Tree_TREE_PLACES].Restocked = func() { m.changed(RegionSupplyChanged) }
 	names := &m.trees[wire.Tree_TREE_NAMES]
 	names.Beat, names.Lull, names.KinDigits, names.Tenacious = nameBeat, nameLull, nameDigits, true
 	m.disclosed = s.placement.Summary
@@ -94,7 +96,14 @@ func (m *Machine) enter(s *stored) error {
 	} else if m.identity.Admitted {
 		m.after(&m.foundTimer, rejoinPatience, m.refound)
 	}
-	m.saveIdentity()
+	if batch := m.saveIdentity(); s.identity == nil {
+		// Were it to crash once known by this id, it would come back with another, and take itself for one that had lost its store.
+		m.unrecorded = true
+		m.whenDurable(batch, func() {
+			m.unrecorded = false
+			m.greet()
+		})
+	}
 	m.ledger.SaveFloor()
 	m.reconsiderClosure()
 	return nil
@@ -175,10 +184,10 @@ func (m *Machine) onReport(l letter, r *wire.Report) {
 			to = all[len(all)-1]
 		}
 	}
-	if r.GetTree() == wire.Tree_TREE_PLACES && len(r.GetOwn()) > 0 && len(m.names) > 0 && !m.names[0].Exceeds(len(m.names)) && l.From != m.cfg.Name {
+	if r.GetTree() == wire.Tree_TREE_PLACES && len(r.GetOwn()) > 0 && !m.unrecorded && len(m.names) > 0 && !m.names[0].Exceeds(len(m.names)) && l.From != m.cfg.Name {
 		m.names[0].Introduce(string(l.from.addr)) // it started a cluster, but is known to another
 	}
-	if to != nil && r != nil {
+	if to != nil && r != nil && !m.unrecorded {
 		to.OnReport(m.now.Mono, l.From, string(l.from.addr), r)
 	}
 }

@@ -72,6 +72,9 @@ type Region struct {
 	// only to the region's parent, and only after Env.ShareSupply.
 	Supply []codec.Supply
 
+	// Reported is the Time.Mono at which Supply last changed.
+	Reported time.Duration
+
 	// RoundTrip is the time to its head and back. Only the region's parent knows it.
 	RoundTrip time.Duration
 
@@ -144,7 +147,7 @@ func (e *Env) Regions(within Prefix) iter.Seq[Region] {
 			return
 		}
 		for b := range place.Branches(min(int(within.bits), place.Self().Key.SharedBits(within.key)) / 4) {
-			r := Region{Prefix: prefixOf(b.Key, 4*b.Depth), Size: b.Size, Summary: b.Summary, Supply: b.Supply, RoundTrip: b.RoundTrip, row: b.Row, richest: b.Richest}
+			r := Region{Prefix: prefixOf(b.Key, 4*b.Depth), Size: b.Size, Summary: b.Summary, Supply: b.Supply, Reported: b.ChangedAt, RoundTrip: b.RoundTrip, row: b.Row, richest: b.Richest}
 			if within.Covers(r.Prefix) && !yield(r) {
 				return
 			}

@@ -47,9 +47,10 @@ type Change uint8
 
 // What may change.
 const (
-	InventoryChanged Change = 1 << iota // Env.Host, in more than its dynamic values
-	SupplyChanged                       // what is free on this node, or a dynamic value
-	OverlayChanged                      // Env.Regions and Env.Cell
+	InventoryChanged    Change = 1 << iota // Env.Host, in more than its dynamic values
+	SupplyChanged                          // what is free on this node, or a dynamic value
+	OverlayChanged                         // Env.Regions and Env.Cell
+	RegionSupplyChanged                    // the Supply of some Region
 )
 
 // A SearchID names one search, across the cluster.

@@ -74,6 +74,14 @@ func (a *agent) choices(sq overlay.SubQuery, within overlay.Prefix, avoid []over
 	return all, able
 }
 
+// unspent returns the portions that should still be free in some regions.
+func unspent(choices []choice) (portions int64) {
+	for _, c := range choices {
+		portions += max(c.all-c.spent, 0)
+	}
+	return portions
+}
+
 // bestForWhole returns the region likeliest to have all that is wanted on one host.
 // Of those known to, it takes the tightest, which leaves large blocks for large requests.
 func bestForWhole(choices []choice, want int64) (best choice, found bool) {
@@ -90,7 +98,7 @@ func bestForWhole(choices []choice, want int64) (best choice, found bool) {
 	}
 	for _, c := range choices {
 		switch mine, theirs := certainty(c), certainty(best); {
-		case c.block < want:
+		case min(c.block, c.all-c.spent) < want:
 		case !found || mine > theirs,
 			mine == theirs && mine == 0 && c.likely() > best.likely(),
 			mine == theirs && mine == 1 && c.factor > best.factor,
@@ -101,25 +109,32 @@ func bestForWhole(choices []choice, want int64) (best choice, found bool) {
 	return best, found
 }
 
-// What a head has sent to a region counts against it until the region has had time to
-// report its effect, and has reported something, or else for spentFor.
+// What a head has sent to a region counts against it until the region reports that much less.
+// Failing that it counts until the region has had time to, and for spentFor if it says nothing.
 const (
 	spentFor = 150 * time.Millisecond
-	maxSpent = 64
+	maxSpent = 256
 )
 
 type spent struct {
-	region   overlay.Prefix
-	kind     codec.Kind
-	reported int64 // what was thought free at the time
-	portions int64
-	heardBy  time.Duration
+	region      overlay.Prefix
+	kind        codec.Kind
+	reported    int64 // what was thought free at the time
+	portions    int64
+	at, heardBy time.Duration
+}
+
+func (s spent) pending(c choice, now time.Duration) bool {
+	if c.Reported <= s.at {
+		return now < s.heardBy+spentFor
+	}
+	return now < s.heardBy && c.all > s.reported-s.portions
 }
 
 func (a *agent) spentOn(sq overlay.SubQuery, c choice) (portions int64) {
 	now := a.env.Now().Mono
 	for _, s := range a.spending {
-		if s.region == c.Prefix && s.kind == sq.Kind() && (now < s.heardBy || s.reported == c.all && now < s.heardBy+spentFor) {
+		if s.region == c.Prefix && s.kind == sq.Kind() && s.pending(c, now) {
 			portions += s.portions
 		}
 	}
@@ -137,7 +152,7 @@ func (a *agent) spend(sq overlay.SubQuery, c choice, portions int64) {
 	}
 	now := a.env.Now().Mono
 	a.spending = slices.DeleteFunc(a.spending, func(s spent) bool { return s.heardBy+spentFor <= now })
-	a.spending = append(a.spending[max(0, len(a.spending)+1-maxSpent):], spent{c.Prefix, sq.Kind(), c.all, portions, now + lag(c.Region)})
+	a.spending = append(a.spending[max(0, len(a.spending)+1-maxSpent):], spent{c.Prefix, sq.Kind(), c.all - c.spent, portions, now, now + lag(c.Region)})
 }
 
 // lag guesses how long a region takes to pass a seek down, and its new supply up: a round

@@ -4,7 +4,8 @@
 // A search first goes where it is likeliest to succeed: to a source of resource that
 // served the same request before, or else down through the regions whose summaries
 // and free counts promise most. It splits where no one host will do, and each owner
-// answers the origin directly. All of that rests on hints, so it only ever orders the
+// answers the origin directly. Where many hosts are full but keep changing hands, it waits a little
+// at their head. All of that rests on hints, so it only ever orders the
 // search. If it falls short, a sweep asks every owner that the static summaries allow.
 // So the strategy finds whatever fits, and its refusals are confirmed by the owners.
 package guided
@@ -60,6 +61,7 @@ type agent struct {
 	pace     time.Duration // how long a guided search usually takes
 	lessons  []*lesson     // the last used last
 	spending []spent
+	queue    []queued // the first to be served first
 }
 
 func (a *agent) Receive(_ overlay.Peer, msg overlay.Message) {
@@ -75,7 +77,9 @@ func (a *agent) Receive(_ overlay.Peer, msg overlay.Message) {
 	}
 }
 
-func (a *agent) Changed(overlay.Change) {}
+func (a *agent) Changed(overlay.Change) {
+	a.serveQueue()
+}
 
 func (a *agent) send(to overlay.Peer, sq overlay.SubQuery, body *wire.Message, offers ...overlay.Offer) {
 	encoded, _ := body.MarshalVT() // fails only for types that it was not generated for

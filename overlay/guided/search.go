@@ -20,13 +20,6 @@ const (
 	maxPatience = time.Second
 )
 
-// Where resources are scarce but keep changing hands, trying again is much cheaper than a sweep.
-// A search does so once for every nodesPerTry that a sweep would ask, up to maxTries.
-const (
-	nodesPerTry = 16
-	maxTries    = 16
-)
-
 type search struct {
 	overlay.SubQuery
 	lesson   *lesson
@@ -35,11 +28,7 @@ type search struct {
 	owed     int64 // portions that no answer has accounted for
 	found    int64
 	steps    []step
-
-	tries   int
-	crowd   int          // the most that any answer told of
-	keeper  overlay.Peer // the head of that crowd
-	resting bool         // until giveUpAt, when it tries again
+	waited   bool // in a head's queue
 }
 
 // A step is where the origin sent one branch of a search.
@@ -54,12 +43,16 @@ func (a *agent) Search(sq overlay.SubQuery) {
 		a.env.Sweep(sq.ID(), nil)
 		return
 	}
-	s := &search{SubQuery: sq, lesson: a.lessonFor(sq)}
+	now := a.env.Now().Mono
+	s := &search{
+		SubQuery: sq, lesson: a.lessonFor(sq), began: now, owed: sq.Wanted(),
+		giveUpAt: now + min(max(paces*a.pace, minPatience), maxPatience),
+	}
 	if a.searches == nil {
 		a.searches = map[overlay.SearchID]*search{}
 	}
 	a.searches[sq.ID()], a.due = s, append(a.due, s)
-	a.begin(s)
+	a.env.WakeAt(s.giveUpAt)
 
 	seek := &wire.Seek{Want: sq.Wanted(), Sole: true, Scouts: a.sources && !s.lesson.scouted}
 	a.measureSources(s)
@@ -74,21 +67,6 @@ func (a *agent) Search(sq overlay.SubQuery) {
 	a.place(sq, seek, overlay.Prefix{}, s)
 }
 
-// begin starts the clock on a try for whatever a search lacks.
-func (a *agent) begin(s *search) {
-	s.began, s.owed, s.resting = a.env.Now().Mono, s.Wanted()-s.found, false
-	s.giveUpAt = s.began + min(max(paces*a.pace, minPatience), maxPatience)
-	a.env.WakeAt(s.giveUpAt)
-}
-
-// tryAgain goes back to the head that had too little.
-func (a *agent) tryAgain(s *search) {
-	a.begin(s)
-	s.tries++
-	hop := overlay.Hop{Tier: codec.TierAggregate, Event: "Downward", To: s.keeper.Name, Why: "more may be free by now"}
-	a.forward(a.env.Hop(s.SubQuery, hop), s.keeper, &wire.Seek{Want: s.owed})
-}
-
 func (a *agent) onAnswer(id overlay.SearchID, answer *wire.Answer, offers []overlay.Offer) {
 	for _, o := range offers {
 		a.env.Deliver(id, o)
@@ -97,8 +75,8 @@ func (a *agent) onAnswer(id overlay.SearchID, answer *wire.Answer, offers []over
 	if s == nil {
 		return
 	}
-	if s.owed -= answer.Share; answer.Guide != nil && int(answer.Crowd) > s.crowd {
-		s.crowd, s.keeper = int(answer.Crowd), peerOf(answer.Guide)
+	if s.owed -= answer.Share; answer.Waiting && !s.waited {
+		s.waited, s.giveUpAt = true, s.giveUpAt+maxWait
 	}
 	for _, o := range offers {
 		s.found += o.Portions()
@@ -112,11 +90,7 @@ func (a *agent) onAnswer(id overlay.SearchID, answer *wire.Answer, offers []over
 	case s.found >= s.Wanted(), s.owed <= 0 && s.found > 0 && compares(s.SubQuery):
 		a.close(s, true)
 		a.env.Finish(id, overlay.Enough)
-	case s.owed > 0 || s.resting:
-	case s.tries < min(s.crowd/nodesPerTry, maxTries):
-		s.resting, s.giveUpAt = true, a.env.Now().Mono+a.pace/2
-		a.env.WakeAt(s.giveUpAt)
-	default:
+	case s.owed <= 0:
 		a.fallBack(s)
 	}
 }
@@ -159,7 +133,7 @@ func (a *agent) close(s *search, succeeded bool) {
 	for len(a.due) > 0 && a.searches[a.due[0].ID()] == nil {
 		a.due[0], a.due = nil, a.due[1:]
 	}
-	if succeeded {
+	if succeeded && !s.waited {
 		a.pace += (a.env.Now().Mono - s.began - a.pace) / 4
 	}
 	for _, st := range s.steps {
@@ -170,12 +144,11 @@ func (a *agent) close(s *search, succeeded bool) {
 }
 
 func (a *agent) Tick() {
+	a.serveQueue()
 	now := a.env.Now().Mono
 	for _, s := range slices.Clone(a.due) {
 		switch {
 		case a.searches[s.ID()] == nil:
-		case now >= s.giveUpAt && s.resting:
-			a.tryAgain(s)
 		case now >= s.giveUpAt:
 			a.pace = min(a.pace*3/2, maxPatience/paces)
 			a.fallBack(s)

@@ -16,7 +16,7 @@ import (
 const maxHops = 12
 
 func (a *agent) onSeek(sq overlay.SubQuery, seek *wire.Seek) {
-	if seek.Want > 0 && len(seek.Avoid) <= maxHops {
+	if seek.Want > 0 && len(seek.Avoid) <= 2*maxHops {
 		_, headed, _, _ := a.env.Parent()
 		a.place(sq, seek, headed, nil)
 	}
@@ -48,6 +48,11 @@ func (a *agent) place(sq overlay.SubQuery, seek *wire.Seek, within overlay.Prefi
 			seek.Crowd = max(seek.Crowd, uint32(able.nodes))
 		}
 	}
+	below := have + unspent(choices)
+	if mayWait(sq, seek) && (a.behindOthers(sq, seek) || !plenty(sq, choices, seek.Want-have) && !a.hopeBeyond(sq, avoid, within)) {
+		a.enqueue(sq, seek)
+		return
+	}
 	if best, ok := bestForWhole(choices, seek.Want); ok {
 		seek.Whole = true
 		noteOthers(seek, choices, best)
@@ -56,10 +61,6 @@ func (a *agent) place(sq overlay.SubQuery, seek *wire.Seek, within overlay.Prefi
 	}
 	// One owner costs less than several, so a node that was thought to have it all looks
 	// further up. One that can make it up from several does, since what it heads is then avoided.
-	below := have
-	for _, c := range choices {
-		below += max(c.all-c.spent, 0)
-	}
 	if guide := peerOf(seek.Guide); seek.Whole && seek.Hops == 1 && guide.Name != "" && guide != a.env.Self() {
 		seek.Whole = false
 		a.forward(a.env.Hop(sq, overlay.Hop{Tier: codec.TierAggregate, Event: "Upward", To: guide.Name, Why: "the source has run dry"}), guide, seek)
@@ -129,13 +130,13 @@ func (a *agent) split(sq overlay.SubQuery, seek *wire.Seek, have int64, choices 
 	part := func(want int64) *wire.Seek {
 		return &wire.Seek{
 			Want: want, Sole: seek.Sole && want == seek.Want, Hops: seek.Hops, Avoid: seek.Avoid, Guide: seek.Guide, Branch: seek.Branch,
-			Crowd: seek.Crowd,
+			Crowd: seek.Crowd, Waits: seek.Waits, Waited: seek.Waited,
 		}
 	}
 	left := seek.Want - have
-	slices.SortStableFunc(choices, func(x, y choice) int { return cmp.Compare(y.likely(), x.likely()) })
+	room, _ := arrange(choices, left)
 	for _, c := range choices {
-		if share := min(left, max(c.all-c.spent, 0)); share > 0 {
+		if share := min(left, room(c)); share > 0 {
 			left -= share
 			a.descend(sq, part(share), c, origin)
 		}
@@ -146,6 +147,23 @@ func (a *agent) split(sq overlay.SubQuery, seek *wire.Seek, have int64, choices 
 	if have+left > 0 {
 		a.serve(sq, seek, have, have+left)
 	}
+}
+
+// fewHosts is how many hosts a seek is shared among, if it can be, before whole regions are.
+const fewHosts = 2
+
+// arrange orders choices for sharing out some portions, and returns how many each should get, and
+// whether a few hosts will do.
+func arrange(choices []choice, portions int64) (room func(choice) int64, few bool) {
+	block := func(c choice) int64 { return max(min(c.block, c.all-c.spent), 0) }
+	slices.SortStableFunc(choices, func(x, y choice) int { return cmp.Compare(block(y), block(x)) })
+	for _, c := range choices[:min(len(choices), fewHosts)] {
+		if portions -= block(c); c.Supply != nil && portions <= 0 {
+			return block, true
+		}
+	}
+	slices.SortStableFunc(choices, func(x, y choice) int { return cmp.Compare(y.likely(), x.likely()) })
+	return func(c choice) int64 { return max(c.all-c.spent, 0) }, false
 }
 
 // serve offers portions from this node, and accounts for a share of the search.
@@ -160,7 +178,7 @@ func (a *agent) serve(sq overlay.SubQuery, seek *wire.Seek, portions, share int6
 			offers = append(offers, o)
 		}
 	}
-	answer := &wire.Answer{Share: share, Guide: seek.Guide, Branch: seek.Branch, Others: seek.Others, Crowd: seek.Crowd}
+	answer := &wire.Answer{Share: share, Guide: seek.Guide, Branch: seek.Branch, Others: seek.Others}
 	a.send(sq.Origin(), sq, &wire.Message{Answer: answer}, offers...)
 }
 
@@ -220,22 +238,26 @@ func (a *agent) lookUp(sq overlay.SubQuery, cell *overlay.Cell, r overlay.Region
 	return first, found
 }
 
+// hopeBeyond reports whether anything outside a prefix might serve a sub-query.
+func (a *agent) hopeBeyond(sq overlay.SubQuery, avoid []overlay.Prefix, within overlay.Prefix) bool {
+	for r := range a.env.Regions(overlay.Prefix{}) {
+		if _, live := r.Head(); live && !within.Covers(r.Prefix) && !covered(avoid, r.Prefix) && sq.MayMatch(r.Summary) {
+			return true
+		}
+	}
+	return false
+}
+
 // ascend passes a seek to the parent, if anything beyond a prefix might serve it.
 func (a *agent) ascend(sq overlay.SubQuery, seek *wire.Seek, avoid []overlay.Prefix, within overlay.Prefix) bool {
 	parent, _, _, ok := a.env.Parent()
-	if !ok || seek.Hops >= maxHops {
+	if !ok || seek.Hops >= maxHops && !mayWait(sq, seek) || !a.hopeBeyond(sq, avoid, within) {
 		return false
 	}
-	for r := range a.env.Regions(overlay.Prefix{}) {
-		if _, live := r.Head(); !live || within.Covers(r.Prefix) || covered(avoid, r.Prefix) || r.Summary == nil || !sq.MayMatch(r.Summary) {
-			continue
-		}
-		seek.Avoid = append(slices.Clip(seek.Avoid), prefixBytes(within))
-		hop := overlay.Hop{Tier: codec.TierAggregate, Event: "Upward", To: parent.Name, Why: "too little is free here"}
-		a.forward(a.env.Hop(sq, hop), parent, seek)
-		return true
-	}
-	return false
+	seek.Avoid = append(slices.Clip(seek.Avoid), prefixBytes(within))
+	hop := overlay.Hop{Tier: codec.TierAggregate, Event: "Upward", To: parent.Name, Why: "too little is free here"}
+	a.forward(a.env.Hop(sq, hop), parent, seek)
+	return true
 }
 
 func (a *agent) forward(sq overlay.SubQuery, to overlay.Peer, seek *wire.Seek) {

@@ -1,6 +1,7 @@
 package faults_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/bits"
@@ -299,5 +300,40 @@ func TestALeaseThatRunsOutOnItsWayIsNotHandedOver(t *testing.T) {
 			a.Release(r.Lease, func(overlay.Result) {})
 		}
 		s.RunFor(5 * time.Second)
+	}
+}
+
+func TestInAFullAndLivelyCrowdARequestQueuesForTheNextRelease(t *testing.T) {
+	s := newStage(t, 1, append(oneCoreHosts(60), codec.NewHost("asker", codec.GPUs(1, nil)))...)
+	asker := s.Nodes()[60]
+	var first *overlay.Lease
+	for range 60 {
+		first = cmp.Or(first, s.ask(asker, "1 core", forAMinute).Lease)
+	}
+	s.After(30*time.Millisecond, func() { asker.Release(first, func(overlay.Result) {}) })
+	if r := s.ask(asker, "1 core", forAMinute); r.Err != nil || r.Answer.Messages > 12 {
+		t.Errorf("got %+v, %v; want a grant for far less than a sweep's 120 messages", r.Answer, r.Err)
+	}
+	s.RunFor(time.Second)
+	began := s.Now()
+	if r := s.ask(asker, "1 core", forAMinute); !errors.Is(r.Err, overlay.ErrBusy) || s.Now()-began > 60*time.Millisecond {
+		t.Errorf("once nothing changes hands: got %v after %v, want busy with no queueing", r.Err, s.Now()-began)
+	}
+}
+
+func TestANodeIsNotKnownByAnIDThatItCouldForget(t *testing.T) {
+	s, _, a, _ := oneGPU(t)
+	s.Observe(sim.Observer{Notice: func(n *sim.Node, what overlay.Notice) {
+		if what.Event == overlay.Quarantined {
+			t.Errorf("%s: %s", n.Name(), what.Text)
+		}
+	}})
+	for i := range 6 { // a write that is under way at a crash is lost half the time
+		host := codec.NewHost(fmt.Sprint("new", i), codec.Cores(1, nil))
+		n, err := s.Add(sim.NodeConfig{Host: &host, Strategy: guided.New(), Join: []overlay.Addr{a.Addr()}, CommitTime: time.Second, WriteBehind: time.Second})
+		if s.RunFor(500 * time.Millisecond); err != nil || n.Restart(nil) != nil {
+			t.Fatal("it did not start twice")
+		}
+		s.RunFor(10 * time.Second)
 	}
 }

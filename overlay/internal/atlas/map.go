@@ -35,6 +35,9 @@ type Config struct {
 
 	Send func(addr string, f *wire.Frame)
 
+	// Restocked, if set, is called when a child reports another stock.
+	Restocked func()
+
 	// Observe is told of a round trip, and returns what they usually take.
 	Observe func(addr string, roundTrip time.Duration) time.Duration
 }

@@ -9,9 +9,10 @@ import (
 )
 
 // A change of supply is reported at once, since a head that goes by old counts sends searches
-// astray. After supplyBurst such reports, the rest keep supplyGap apart.
+// astray. After supplyBurst such reports, the rest keep apart by supplyGap, divided by the
+// members that they speak for.
 const (
-	supplyGap   = 40 * time.Millisecond
+	supplyGap   = 100 * time.Millisecond
 	supplyBurst = 4
 )
 
@@ -22,6 +23,8 @@ type Stock struct {
 
 	// Richest is nil, or says which of the row's Members has each largest block.
 	Richest []uint32
+
+	ChangedAt time.Duration
 }
 
 // supply is a member's account of the stock below it.
@@ -33,8 +36,9 @@ type supply struct {
 	revision uint64 // of the map, when sum was worked out
 	sum      Stock  // for the prefix that this member heads
 	reported Stock
-	paidAt   time.Duration // when the reports so far would have been sent, supplyGap apart
-	covering covering      // of the member's own summary
+	paidAt   time.Duration // when the reports so far would have been sent, gap apart
+	gap      time.Duration
+	covering covering // of the member's own summary
 }
 
 // A covering says which shape of a whole summary covers each shape of a part.
@@ -67,7 +71,7 @@ func (m *Map) stockChanged(now time.Duration) {
 	if sp := &m.supply; sp.read != nil {
 		sp.stale = true
 		if m.parent != nil && sp.dueAt == Never {
-			sp.dueAt = max(now, sp.paidAt-(supplyBurst-1)*supplyGap)
+			sp.dueAt = max(now, sp.paidAt-(supplyBurst-1)*sp.gap)
 		}
 	}
 }
@@ -96,8 +100,10 @@ func (m *Map) takeStock(c *child, r *wire.Report) {
 		st.Supply[i] = next
 	}
 	if changed || !slices.Equal(st.Richest, r.Richest) {
-		st.Richest = r.Richest
-		m.stockChanged(m.now)
+		st.Richest, st.ChangedAt = r.Richest, m.now
+		if m.stockChanged(m.now); m.cfg.Restocked != nil {
+			m.cfg.Restocked()
+		}
 	}
 }
 
@@ -171,7 +177,8 @@ func (m *Map) reportStock() {
 	if st := m.stockBelow(); slices.EqualFunc(st.Supply, sp.reported.Supply, alike) && slices.Equal(st.Richest, sp.reported.Richest) {
 		return
 	}
-	sp.paidAt = max(sp.paidAt, m.now) + supplyGap
+	sp.gap = max(supplyGap/time.Duration(m.Own(p.depth+1).Size), minGap)
+	sp.paidAt = max(sp.paidAt, m.now) + sp.gap
 	r := m.newReport()
 	r.To, r.OwnHash, r.Quiet = p.Key[:], m.Own(p.depth+1).hash, true
 	m.addStock(r)

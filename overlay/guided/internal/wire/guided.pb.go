@@ -80,12 +80,14 @@ type Seek struct {
 	Whole         bool                   `protobuf:"varint,2,opt,name=whole,proto3" json:"whole,omitempty"` // the sender expects one host to have them all
 	Sole          bool                   `protobuf:"varint,3,opt,name=sole,proto3" json:"sole,omitempty"`   // no other branch of the search is under way
 	Hops          uint32                 `protobuf:"varint,4,opt,name=hops,proto3" json:"hops,omitempty"`
-	Avoid         [][]byte               `protobuf:"bytes,5,rep,name=avoid,proto3" json:"avoid,omitempty"`    // prefixes that have been tried
-	Guide         *Node                  `protobuf:"bytes,6,opt,name=guide,proto3" json:"guide,omitempty"`    // the first node on the way that had a choice, and knew its supply
-	Branch        uint32                 `protobuf:"varint,7,opt,name=branch,proto3" json:"branch,omitempty"` // which of the origin's first steps this comes from
-	Scouts        bool                   `protobuf:"varint,8,opt,name=scouts,proto3" json:"scouts,omitempty"` // the origin would like to hear of other owners
-	Others        []*Source              `protobuf:"bytes,9,rep,name=others,proto3" json:"others,omitempty"`  // some that could have served it too
-	Crowd         uint32                 `protobuf:"varint,10,opt,name=crowd,proto3" json:"crowd,omitempty"`  // the nodes that could serve it when idle, if their resources are changing hands
+	Avoid         [][]byte               `protobuf:"bytes,5,rep,name=avoid,proto3" json:"avoid,omitempty"`     // prefixes that have been tried
+	Guide         *Node                  `protobuf:"bytes,6,opt,name=guide,proto3" json:"guide,omitempty"`     // the first node on the way that had a choice, and knew its supply
+	Branch        uint32                 `protobuf:"varint,7,opt,name=branch,proto3" json:"branch,omitempty"`  // which of the origin's first steps this comes from
+	Scouts        bool                   `protobuf:"varint,8,opt,name=scouts,proto3" json:"scouts,omitempty"`  // the origin would like to hear of other owners
+	Others        []*Source              `protobuf:"bytes,9,rep,name=others,proto3" json:"others,omitempty"`   // some that could have served it too
+	Crowd         uint32                 `protobuf:"varint,10,opt,name=crowd,proto3" json:"crowd,omitempty"`   // the nodes that could serve it when idle, if their resources are changing hands
+	Waits         uint32                 `protobuf:"varint,11,opt,name=waits,proto3" json:"waits,omitempty"`   // how often it has been in a queue
+	Waited        int64                  `protobuf:"varint,12,opt,name=waited,proto3" json:"waited,omitempty"` // and for how many nanoseconds in all
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -190,6 +192,20 @@ func (x *Seek) GetCrowd() uint32 {
 	return 0
 }
 
+func (x *Seek) GetWaits() uint32 {
+	if x != nil {
+		return x.Waits
+	}
+	return 0
+}
+
+func (x *Seek) GetWaited() int64 {
+	if x != nil {
+		return x.Waited
+	}
+	return 0
+}
+
 // Answer accounts for portions of a search, whether or not they were found.
 type Answer struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -197,7 +213,7 @@ type Answer struct {
 	Guide         *Node                  `protobuf:"bytes,2,opt,name=guide,proto3" json:"guide,omitempty"`
 	Branch        uint32                 `protobuf:"varint,3,opt,name=branch,proto3" json:"branch,omitempty"`
 	Others        []*Source              `protobuf:"bytes,4,rep,name=others,proto3" json:"others,omitempty"`
-	Crowd         uint32                 `protobuf:"varint,5,opt,name=crowd,proto3" json:"crowd,omitempty"`
+	Waiting       bool                   `protobuf:"varint,5,opt,name=waiting,proto3" json:"waiting,omitempty"` // a branch is in a queue
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -260,11 +276,11 @@ func (x *Answer) GetOthers() []*Source {
 	return nil
 }
 
-func (x *Answer) GetCrowd() uint32 {
+func (x *Answer) GetWaiting() bool {
 	if x != nil {
-		return x.Crowd
+		return x.Waiting
 	}
-	return 0
+	return false
 }
 
 type Node struct {
@@ -491,7 +507,7 @@ const file_guided_proto_rawDesc = "" +
 	"\fguided.proto\x12\x0ehard.guided.v1\"c\n" +
 	"\aMessage\x12(\n" +
 	"\x04seek\x18\x01 \x01(\v2\x14.hard.guided.v1.SeekR\x04seek\x12.\n" +
-	"\x06answer\x18\x02 \x01(\v2\x16.hard.guided.v1.AnswerR\x06answer\"\x90\x02\n" +
+	"\x06answer\x18\x02 \x01(\v2\x16.hard.guided.v1.AnswerR\x06answer\"\xbe\x02\n" +
 	"\x04Seek\x12\x12\n" +
 	"\x04want\x18\x01 \x01(\x03R\x04want\x12\x14\n" +
 	"\x05whole\x18\x02 \x01(\bR\x05whole\x12\x12\n" +
@@ -503,13 +519,15 @@ const file_guided_proto_rawDesc = "" +
 	"\x06scouts\x18\b \x01(\bR\x06scouts\x12.\n" +
 	"\x06others\x18\t \x03(\v2\x16.hard.guided.v1.SourceR\x06others\x12\x14\n" +
 	"\x05crowd\x18\n" +
-	" \x01(\rR\x05crowd\"\xa8\x01\n" +
+	" \x01(\rR\x05crowd\x12\x14\n" +
+	"\x05waits\x18\v \x01(\rR\x05waits\x12\x16\n" +
+	"\x06waited\x18\f \x01(\x03R\x06waited\"\xac\x01\n" +
 	"\x06Answer\x12\x14\n" +
 	"\x05share\x18\x01 \x01(\x03R\x05share\x12*\n" +
 	"\x05guide\x18\x02 \x01(\v2\x14.hard.guided.v1.NodeR\x05guide\x12\x16\n" +
 	"\x06branch\x18\x03 \x01(\rR\x06branch\x12.\n" +
-	"\x06others\x18\x04 \x03(\v2\x16.hard.guided.v1.SourceR\x06others\x12\x14\n" +
-	"\x05crowd\x18\x05 \x01(\rR\x05crowd\".\n" +
+	"\x06others\x18\x04 \x03(\v2\x16.hard.guided.v1.SourceR\x06others\x12\x18\n" +
+	"\awaiting\x18\x05 \x01(\bR\awaiting\".\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04addr\x18\x02 \x01(\tR\x04addr\"\x98\x01\n" +
