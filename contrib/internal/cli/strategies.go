@@ -24,6 +24,23 @@ func strategies() []overlay.Strategy {
 	}
 }
 
+// An ablation is guided with one of its aids switched off.
+type ablation struct {
+	overlay.Strategy
+	without string
+}
+
+func (a ablation) Name() string { return a.Strategy.Name() + "-no-" + a.without }
+
+// ablations are run only when they are named.
+func ablations() []overlay.Strategy {
+	return []overlay.Strategy{
+		ablation{guided.New(guided.WithoutTables), "tables"},
+		ablation{guided.New(guided.WithoutSources), "sources"},
+		ablation{guided.New(guided.WithoutSupply), "supply"},
+	}
+}
+
 func strategyNames() (names []string) {
 	for _, s := range strategies() {
 		names = append(names, s.Name())
@@ -32,7 +49,7 @@ func strategyNames() (names []string) {
 }
 
 func strategyNamed(name string) (overlay.Strategy, error) {
-	for _, s := range strategies() {
+	for _, s := range append(strategies(), ablations()...) {
 		if strings.EqualFold(s.Name(), name) {
 			return s, nil
 		}
