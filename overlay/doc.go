@@ -21,8 +21,8 @@
 //
 // [Machine.Ask] registers a request (request.go) and splits it into sub-queries,
 // for which the strategy finds owners (search.go). Each owner answers with an offer,
-// and may hold what it offers (offer.go). The origin fits the offers to the whole
-// request (fit.go), then holds and asks for exactly what it chose (commit.go), or
-// says why it cannot (refusal.go), or waits (wait.go). Each owner grants through its
-// ledger (owner.go), and the holder renews until it releases (holder.go).
+// and may hold what it offers (offer.go) or grant it at once (pledge.go). The origin fits
+// the offers to the whole request (fit.go), then holds and asks for exactly what it chose
+// (commit.go), or says why it cannot (refusal.go), or waits (wait.go). Each owner grants
+// through its ledger (owner.go), and the holder renews until it releases (holder.go).
 package overlay

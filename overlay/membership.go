@@ -89,6 +89,7 @@ func (m *Machine) enter(s *stored) error {
 		m.standing = placing
 		m.movePlace()
 		m.after(&m.vetTimer, vetPatience, m.vetName)
+		m.after(&m.stitchTimer, m.jitter(vetPatience), m.stitch)
 	}
 	remembered := m.restoreRows(s.rows)
 	if !m.cfg.Seeking || m.identity.Admitted && remembered {
@@ -306,6 +307,10 @@ func (m *Machine) stitch() {
 		name.Introduce(parent.Addr)
 	}
 	wait := stitchEvery
+	if newest := m.places[len(m.places)-1]; newest != place {
+		newest.Introduce(string(m.cfg.Addr)) // its way in may have been cut
+		wait = stitchRetry
+	}
 	if m.standing != joined {
 		m.welcomed, wait = nil, stitchRetry
 	}

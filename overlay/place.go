@@ -109,6 +109,7 @@ func (m *Machine) movePlace() {
 		m.places = slices.DeleteFunc(m.places, func(p *atlas.Map) bool { return p == place })
 	} else if place = m.newPlace(key); len(m.places) > 0 {
 		place.Introduce(string(m.cfg.Addr))
+		m.after(&m.stitchTimer, m.jitter(stitchRetry), m.stitch)
 	}
 	m.places, m.undisclosed = append(m.places, place), true
 }

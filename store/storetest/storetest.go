@@ -1,4 +1,3 @@
-// Package storetest checks that a store keeps the contract of store.Store.
 package storetest
 
 import (

@@ -69,9 +69,10 @@ func (r *run) mend() (part []*member) {
 	return part
 }
 
+// latestWall returns the latest that any clock would read, had none been put back.
 func (r *run) latestWall() (latest int64) {
 	for _, m := range r.members {
-		latest = max(latest, m.Now().Wall)
+		latest = max(latest, m.Now().Wall+int64(m.wallLead))
 	}
 	return latest
 }

@@ -1,5 +1,3 @@
-// Package report writes the results of simulations as one self-contained HTML page of
-// plots and tables, or as CSV.
 package report
 
 import (

@@ -338,6 +338,20 @@ func TestRostersAgreeAfterAMemberLeavesOnEachSideOfAPartition(t *testing.T) {
 	})
 }
 
+func TestATombstoneDoesNotBuryANewcomerInTheSamePrefix(t *testing.T) {
+	n := newNet(t, 0, 2)
+	n.run(5 * time.Second)
+	watcher, old := n.nodes[0], n.nodes[1].self
+	newcomer := Contact{Key: old.Key, Name: "new", Addr: "new"}
+	newcomer.Key[KeySize-1]++
+	noted := watcher.rowOf(old.Key).noting(newcomer)
+	tombstone, _ := watcher.rowOf(old.Key).without(old.Key, 1<<60)
+	watcher.put(noted)
+	if watcher.Remove(n.now, old.Key, 1<<60); tombstone.supersedes(noted) || !watcher.rowOf(old.Key).Live() {
+		t.Errorf("the row is %+v", watcher.rowOf(old.Key))
+	}
+}
+
 func TestHearsayDoesNotTakeAChildBackToItsOldAddress(t *testing.T) {
 	n := newNet(t, 0, 2)
 	n.run(5 * time.Second)

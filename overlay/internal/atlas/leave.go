@@ -1,6 +1,9 @@
 package atlas
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Neighbours returns the members that must be told when this one leaves: its
 // parent, and the head of every row that it leads.
@@ -32,7 +35,9 @@ func (m *Map) Remove(now time.Duration, k Key, version uint64) {
 	if s == nil || s.row.vacant() {
 		return
 	}
-	m.suspect(k)
+	if m.suspect(k); slices.ContainsFunc(s.row.Contacts, func(c Contact) bool { return s.row.stranger(c) && c.Key != k }) {
+		return // that one will write the row
+	}
 	row, listed := s.row.without(k, version)
 	if !listed && !row.Live() && row.Key.Shared(k) >= row.Span && !m.struck.has(k) {
 		m.struck.add(k, Never)

@@ -132,6 +132,10 @@ func (m *Map) consider(theirs *Row) {
 		m.revive(mine)
 	case !mine.vacant():
 		m.revive(theirs)
+	default: // the tombstone may be another member's, or of a clock that was ahead
+		if c, ok := m.viable(theirs); ok {
+			m.arrange(c)
+		}
 	}
 }
 

@@ -58,6 +58,9 @@ func (r *Row) member(k Key) int {
 	return slices.IndexFunc(r.Members, func(m Member) bool { return m.Key == k })
 }
 
+// stranger reports whether a contact is a live newcomer that the row's list of members lacks.
+func (r *Row) stranger(c Contact) bool { return !c.Silent && r.listed() && r.member(c.Key) < 0 }
+
 // supersedes reports whether r can take the place of another row for its prefix without
 // anyone dropping off the roster by mistake. Being newer is not enough, since a newcomer's
 // row is new before it has absorbed anything.
@@ -65,6 +68,8 @@ func (r *Row) supersedes(old *Row) bool {
 	switch {
 	case r.version <= old.version:
 		return false
+	case r.vacant() && old.Live():
+		return !slices.ContainsFunc(old.Contacts, old.stranger) && (!old.listed() || old.member(r.Key) >= 0)
 	case r.vacant() || old.vacant() || r.author == old.author:
 		return true
 	case !r.listed():

@@ -1,0 +1,6 @@
+// Package peers lists the addresses that a node joins through: from a fixed
+// list, from the DNS, or from a Slurm allocation.
+//
+// A source gives every node the same addresses in the same order, so that nodes
+// which start together meet in one overlay. They may include the node's own.
+package peers

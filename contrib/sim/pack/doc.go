@@ -1,0 +1,5 @@
+// Package pack fills a simulated cluster with jobs that never end, and measures the share
+// of its GPUs that is allocated. The method is that of Weng et al., "Beware of
+// Fragmentation" (USENIX ATC 2023): the jobs are shuffled, more are drawn from the list at
+// random until they ask for 130% of the GPUs, and they are placed one at a time.
+package pack

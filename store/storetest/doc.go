@@ -1,0 +1,2 @@
+// Package storetest checks that a store keeps the contract of store.Store.
+package storetest
