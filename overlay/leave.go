@@ -92,7 +92,7 @@ func (m *Machine) disavow(l letter, r *wire.Report) {
 		return
 	}
 	if own := m.place().Self().Key; string(key[keyName:]) == string(own[keyName:]) {
-		m.send(l.from, scope{}, &wire.Frame{Body: &wire.Frame_Gone{Gone: &wire.Gone{Tree: r.Tree, Key: r.To, Version: uint64(m.now.Wall)}}})
+		m.send(l.from, scope{}, &wire.Frame{Body: &wire.Frame_Gone{Gone: &wire.Gone{Tree: r.Tree, Key: r.To}}})
 	}
 }
 

@@ -350,6 +350,10 @@ func TestATombstoneDoesNotBuryANewcomerInTheSamePrefix(t *testing.T) {
 	if watcher.Remove(n.now, old.Key, 1<<60); tombstone.supersedes(noted) || !watcher.rowOf(old.Key).Live() {
 		t.Errorf("the row is %+v", watcher.rowOf(old.Key))
 	}
+	watcher.put(tombstone)
+	if watcher.consider(noted.only([]Member{{Contact: newcomer}}, 1)); !watcher.rowOf(old.Key).Live() {
+		t.Error("the newcomer's own row does not replace the tombstone")
+	}
 }
 
 func TestHearsayDoesNotTakeAChildBackToItsOldAddress(t *testing.T) {

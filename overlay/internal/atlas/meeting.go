@@ -132,7 +132,9 @@ func (m *Map) consider(theirs *Row) {
 		m.revive(mine)
 	case !mine.vacant():
 		m.revive(theirs)
-	default: // the tombstone may be another member's, or of a clock that was ahead
+	case theirs.Live() && theirs.listed() && theirs.member(mine.Key) < 0: // the tombstone is another's
+		m.put(theirs)
+	default: // it may be of a clock that was ahead
 		if c, ok := m.viable(theirs); ok {
 			m.arrange(c)
 		}
