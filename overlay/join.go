@@ -39,6 +39,7 @@ type joining struct {
 	seeds      []Addr // to join through, and not yet heard from
 	greetings  []*errand
 	welcomed   []Addr
+	doors      []Addr // the first few of those, kept for good
 	greetTimer timer
 	foundTimer timer
 	vetTimer   timer
@@ -204,6 +205,9 @@ func (m *Machine) meet(addr Addr, roundTrip time.Duration) {
 	if len(m.welcomed) < maxSeeds {
 		m.welcomed = append(m.welcomed, addr)
 	}
+	if len(m.doors) < maxGreetings && !slices.Contains(m.doors, addr) {
+		m.doors = append(m.doors, addr)
+	}
 	for _, a := range m.maps {
 		a.Introduce(string(addr))
 	}
@@ -218,7 +222,7 @@ func (m *Machine) knock() {
 	if m.standing != naming {
 		return
 	}
-	for _, addr := range m.welcomed[:min(len(m.welcomed), maxGreetings)] {
+	for _, addr := range m.doors {
 		m.names[0].Introduce(string(addr))
 	}
 	m.after(&m.stitchTimer, m.jitter(knockEvery), m.knock)

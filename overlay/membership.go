@@ -241,7 +241,7 @@ func (m *Machine) doubt(addr Addr, attempt uint32) {
 	}
 }
 
-func unsettled(a *atlas.Map) bool { return !a.Settled() }
+func unsettled(a *atlas.Map) bool { return !a.Settled() || !a.Steady() }
 
 func (m *Machine) upkeepWake() time.Duration {
 	wake := Never
@@ -306,6 +306,12 @@ func (m *Machine) stitch() {
 	if parent, depth := place.Parent(); depth >= 0 {
 		name.Introduce(parent.Addr)
 	}
+	if _, depth := name.Parent(); depth < 0 { // a root may be so only because its first meetings were lost
+		for _, addr := range m.doors {
+			name.Introduce(string(addr))
+			place.Introduce(string(addr))
+		}
+	}
 	wait := stitchEvery
 	if newest := m.places[len(m.places)-1]; newest != place {
 		newest.Introduce(string(m.cfg.Addr)) // its way in may have been cut
@@ -325,6 +331,9 @@ func rowKey(tree wire.Tree, a *atlas.Map, slot string) string {
 
 func (m *Machine) saveRows() {
 	for tree, a := range m.maps {
+		if !a.Founded() { // after a restart, its few rows would pass for the whole cluster
+			continue
+		}
 		for slot, row := range a.Unsaved {
 			m.save(store.Record{Table: atlasTable, Key: rowKey(tree, a, slot), Value: row})
 		}

@@ -341,7 +341,8 @@ func TestRostersAgreeAfterAMemberLeavesOnEachSideOfAPartition(t *testing.T) {
 func TestATombstoneDoesNotBuryANewcomerInTheSamePrefix(t *testing.T) {
 	n := newNet(t, 0, 2)
 	n.run(5 * time.Second)
-	watcher, old := n.nodes[0], n.nodes[1].self
+	slices.SortFunc(n.nodes, func(a, b *node) int { return a.self.Key.Compare(b.self.Key) })
+	watcher, old := n.nodes[1], n.nodes[0].self
 	newcomer := Contact{Key: old.Key, Name: "new", Addr: "new"}
 	newcomer.Key[KeySize-1]++
 	noted := watcher.rowOf(old.Key).noting(newcomer)
