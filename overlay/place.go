@@ -66,7 +66,11 @@ func (m *Machine) placeKey() (k atlas.Key) {
 	put(keyFamily, keySize, hashText(fmt.Sprint(values)))
 	put(keySite, keyBand, hashText(h.Labels["region"]+"\n"+h.Labels["zone"]+"\n"+h.Labels["site"]))
 	put(keyRack, keyMakeUp, hashText(h.Labels["cluster"]+"\n"+h.Labels["rack"]+"\n"+h.Labels["switch"]))
-	put(keyMakeUp, keyName, makeUp(m.own.card))
+	if s, ok := m.cfg.Strategy.(Mingler); ok && s.Mingles() {
+		put(keyMakeUp, keyName, xxhash.Sum64(m.own.card))
+	} else {
+		put(keyMakeUp, keyName, makeUp(m.own.card))
+	}
 	return k
 }
 

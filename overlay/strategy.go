@@ -19,6 +19,13 @@ type Strategy interface {
 	Start(env *Env) Agent
 }
 
+// A Mingler is a Strategy that can ask for cells with several sorts of host in each. Otherwise,
+// among near hosts with one host stamp, all that have the same sorts of vnode are kept together.
+// That suits a search which is led by summaries, but not one that tries cell after cell.
+type Mingler interface {
+	Mingles() bool
+}
+
 // An Agent is a strategy's state machine on one node. Its methods are called one at
 // a time, never from inside a call that it makes to its Env, and must not block. For
 // a run to be repeatable it takes time and randomness from the Env alone, and

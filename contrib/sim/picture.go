@@ -58,3 +58,9 @@ func (c *camera) picture() []Member {
 	}
 	return members
 }
+
+// Mingles keeps the overlay as it would be without the camera.
+func (c *camera) Mingles() bool {
+	s, ok := c.Strategy.(overlay.Mingler)
+	return ok && s.Mingles()
+}

@@ -110,7 +110,7 @@ func (j Job) ask() overlay.Ask {
 // What a run of the paper's comparison keeps, and a third more for the collector.
 const (
 	bytesPerRun  = 100 << 20
-	bytesPerNode = 100 << 10
+	bytesPerNode = 85 << 10
 	bytesPerUnit = 200
 	bytesPerJob  = 600
 )

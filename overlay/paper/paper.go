@@ -73,6 +73,9 @@ type design struct {
 
 func (d *design) Name() string { return d.name }
 
+// Mingles implements overlay.Mingler, since anycast knows only the host stamp.
+func (d *design) Mingles() bool { return true }
+
 func (d *design) Start(env *overlay.Env) overlay.Agent {
 	a := &agent{design: d, env: env, changedAt: env.Now().Mono, refreshAt: overlay.Never}
 	for key, value := range env.Stored() {
