@@ -129,7 +129,7 @@ type tracedAnswer struct {
 // reserveAcrossTiers asks until the overlay has settled enough to use all of its tiers.
 func (r jaegerRig) reserveAcrossTiers(member string) (answer tracedAnswer) {
 	eventually(r, "a request crosses three tiers", func() bool {
-		out, err := r.command("reserve", "12 core(isa = arm64)", "--join", member, "--trace", "--wait", "30s").Output()
+		out, err := r.command("reserve", "[12 core(isa = arm64)]", "--join", member, "--trace", "--wait", "30s").Output()
 		if answer = (tracedAnswer{}); err != nil || json.Unmarshal(out, &answer) != nil {
 			r.Fatalf("reserve: %v\n%s", err, out)
 		}
