@@ -1,5 +1,7 @@
 package overlay
 
+// This file is a request from its caller's side: how it is asked, and how its outcome comes back.
+
 import (
 	"encoding/binary"
 	"errors"

@@ -1,6 +1,7 @@
 package overlay
 
 import (
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -42,6 +43,9 @@ type Frame struct {
 // A Call names something that a machine was asked to do. A request has the same
 // Call on every node that it reaches.
 type Call uint64
+
+// String returns the call in hex.
+func (c Call) String() string { return fmt.Sprintf("%016x", uint64(c)) }
 
 // A Result ends a call. Beside Err, at most the field for that sort of call is set.
 type Result struct {

@@ -111,16 +111,6 @@ func (m *Machine) proceed(r *request, fit query.Fit) {
 	}
 }
 
-// holdFrame returns the frame that replaces what a request holds at an owner.
-func (m *Machine) holdFrame(r *request, as wire.Obstacle, claims []*wire.Claim, exact bool) func() *wire.Frame {
-	r.holdSerial++
-	h := &wire.Hold{Terms: r.Terms, Claims: claims, Exact: exact, As: as, Request: r.Request, Serial: r.holdSerial}
-	if as == wire.Obstacle_OBSTACLE_WAITER {
-		h.Origin = m.self().wire()
-	}
-	return func() *wire.Frame { return &wire.Frame{Body: &wire.Frame_Hold{Hold: h}} }
-}
-
 // hold has every owner of the plan hold its share, and goes on if they all do.
 func (m *Machine) hold(r *request, as wire.Obstacle, then func(*request)) {
 	m.shift(r, holding)
@@ -131,6 +121,16 @@ func (m *Machine) hold(r *request, as wire.Obstacle, then func(*request)) {
 			m.askShare(r, s, m.holdFrame(r, as, s.claims, p.exact), then)
 		}
 	}
+}
+
+// holdFrame returns the frame that replaces what a request holds at an owner.
+func (m *Machine) holdFrame(r *request, as wire.Obstacle, claims []*wire.Claim, exact bool) func() *wire.Frame {
+	r.holdSerial++
+	h := &wire.Hold{Terms: r.Terms, Claims: claims, Exact: exact, As: as, Request: r.Request, Serial: r.holdSerial}
+	if as == wire.Obstacle_OBSTACLE_WAITER {
+		h.Origin = m.self().wire()
+	}
+	return func() *wire.Frame { return &wire.Frame{Body: &wire.Frame_Hold{Hold: h}} }
 }
 
 // grant asks every owner of the plan for its piece of the lease.
@@ -182,26 +182,6 @@ func (m *Machine) granted(r *request) {
 	m.end(r, r.plan.reply())
 }
 
-// onSettled takes a grant that an owner made without being asked for it by name.
-func (m *Machine) onSettled(l letter, g *wire.Granted) {
-	r := m.requests[Call(l.Query)]
-	switch {
-	case len(g.GetPieces()) != 1:
-	case r == nil:
-		m.abortStray(Call(l.Query), g.Owner, g.Pieces[0].GetId())
-	case isPledge(r.piece, g.Pieces[0].GetId()):
-		m.notePledge(r, g)
-	case g.Pieces[0].Id != r.piece || slices.Contains(r.spurned, g.Owner.GetName()):
-	case r.phase == granting && r.plan != nil:
-		r.spurned = append(r.spurned, g.Owner.GetName())
-		m.undo(r, peerOf(g.Owner), r.piece)
-	default:
-		r.winner, r.sentAt = peerOf(g.Owner), r.began.Mono
-		r.holders = slices.DeleteFunc(r.holders, func(p Peer) bool { return p.Name == r.winner.Name })
-		m.end(r, &wire.MainReply{Status: wire.Status_STATUS_OK, Owners: []*wire.Granted{g}})
-	}
-}
-
 // retry drops a plan that has failed, and looks for another.
 func (m *Machine) retry(r *request) {
 	m.shift(r, searching)
@@ -216,37 +196,6 @@ func (m *Machine) retry(r *request) {
 		return
 	}
 	m.evaluateSoon(r)
-}
-
-// abort undoes whatever grants the request's plan may have had.
-func (m *Machine) abort(r *request) {
-	p := r.plan
-	r.plan = nil
-	switch {
-	case p == nil && r.phase == granting:
-		m.undo(r, m.self(), r.piece)
-	case p != nil && p.piece != 0:
-		for _, s := range p.shares {
-			s.stock.Held = nil // a grant ends the holds
-			m.undo(r, s.Peer, p.piece)
-		}
-	}
-}
-
-func (m *Machine) undo(r *request, owner Peer, piece uint32) {
-	r.aborting++
-	msg := &wire.Release{Secret: r.Secret, Holder: r.Terms.Holder, Pieces: []uint32{piece}}
-	m.recall(scope{query: Call(r.Id)}, owner, msg, func(error) { r.aborting-- })
-}
-
-// abortPiece releases a piece that no caller was given.
-func (m *Machine) abortPiece(owner Peer, secret []byte, holder uint64, piece uint32, done func(error)) {
-	m.recall(scope{}, owner, &wire.Release{Secret: secret, Holder: holder, Pieces: []uint32{piece}}, done)
-}
-
-// recall is abortPiece, at the cost of a request.
-func (m *Machine) recall(in scope, owner Peer, msg *wire.Release, done func(error)) {
-	m.orderIn(in, owner, callPatience, func() *wire.Frame { return &wire.Frame{Body: &wire.Frame_Release{Release: msg}} }, done)
 }
 
 // present shows a Discover's caller what is held for it.
@@ -267,35 +216,4 @@ func (m *Machine) accept(r *request) {
 	r.in = r.span.within(r.in)
 	m.after(&r.deadline, time.Duration(r.Timeout), func() { m.timeOut(r) })
 	m.grant(r)
-}
-
-func (r *request) noteHolder(p Peer) {
-	if !slices.Contains(r.holders, p) {
-		r.holders = append(r.holders, p)
-	}
-}
-
-// declineAll gives back whatever the request holds, or was pledged and does not keep.
-func (m *Machine) declineAll(r *request) {
-	m.forswear(r)
-	m.declineBut(r, func(string) bool { return false })
-}
-
-// declineBut gives back what the request holds, except at some owners.
-func (m *Machine) declineBut(r *request, keep func(name string) bool) {
-	r.holders = slices.DeleteFunc(r.holders, func(p Peer) bool {
-		if keep(p.Name) {
-			return false
-		}
-		if o := r.byName[p.Name]; o != nil {
-			o.stock.Held = nil
-		}
-		m.decline(p, scope{query: Call(r.Id)}, r.holdSerial)
-		return true
-	})
-}
-
-// decline gives back a hold. If the frame is lost, the hold soon lapses.
-func (m *Machine) decline(owner Peer, in scope, serial uint32) {
-	m.post(route{addr: owner.Addr}, in, &wire.Frame{Body: &wire.Frame_Decline{Decline: &wire.Decline{Serial: serial}}}, false)
 }

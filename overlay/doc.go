@@ -19,10 +19,15 @@
 //
 // # Following a request
 //
-// [Machine.Ask] registers a request (request.go) and splits it into sub-queries,
-// for which the strategy finds owners (search.go). Each owner answers with an offer,
-// and may hold what it offers (offer.go) or grant it at once (pledge.go). The origin fits
-// the offers to the whole request (fit.go), then holds and asks for exactly what it chose
-// (commit.go), or says why it cannot (refusal.go), or waits (wait.go). Each owner grants
-// through its ledger (owner.go), and the holder renews until it releases (holder.go).
+// A reservation passes through these files, in this order. Each is one node's side of one step.
+//
+//	caller  ask.go      Machine.Ask makes a main query; a client sends it to a member (client.go, served.go)
+//	origin  request.go  registers it
+//	origin  search.go   has the strategy find owners for each sub-query, through env.go
+//	owner   offer.go    says what it has, and holds that; or grants at once (pledge.go, redeem.go)
+//	origin  fit.go      fits the offers to the whole request; failing that, refuse.go and wait.go
+//	origin  commit.go   asks each owner for exactly what it chose, and gives back the rest (undo.go)
+//	owner   owner.go    grants through internal/ledger, and answers when that is durable
+//	caller  ask.go      gets the outcome, in conclude
+//	caller  holder.go   renews the lease until it is released (leasecalls.go)
 package overlay

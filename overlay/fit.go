@@ -1,12 +1,83 @@
 package overlay
 
-// This file decides what a request does next with the offers that it has.
+// This file takes offers at a request's origin, and decides what the request does next.
 
 import (
 	"slices"
 
+	"github.com/gohard/go-hard/overlay/internal/wire"
 	"github.com/gohard/go-hard/query"
 )
+
+// maxOwners bounds the offers that one request keeps.
+const maxOwners = 1 << 17
+
+// An owner is a node that has made an offer.
+type owner struct {
+	Peer
+	*description
+	offer    *wire.Offer
+	stock    query.Stock
+	portions []int64 // by part: how many it could give
+}
+
+// takeOffer takes an offer for a request of this node, from a search or, if that is
+// nil, straight from its owner.
+func (m *Machine) takeOffer(o *wire.Offer, s *search) {
+	r := m.requests[Call(o.GetQuery())]
+	if r == nil || r.byName == nil {
+		if len(o.GetHeld()) > 0 {
+			m.decline(peerOf(o.Owner), scope{query: Call(o.Query)}, ^uint32(0))
+		}
+		for _, piece := range o.GetPledges() {
+			m.abortStray(Call(o.Query), o.Owner, piece.GetId())
+		}
+		return
+	}
+	m.keepOffer(r, o, s)
+	m.evaluateSoon(r)
+}
+
+func (m *Machine) keepOffer(r *request, o *wire.Offer, s *search) {
+	peer := peerOf(o.Owner)
+	if len(o.Held) > 0 {
+		r.noteHolder(peer)
+	}
+	for _, piece := range o.Pledges {
+		m.notePledge(r, &wire.Granted{Owner: o.Owner, Host: o.Host, Pieces: []*wire.Piece{piece}})
+	}
+	d, err := m.described(o.Host)
+	if err != nil {
+		return
+	}
+	free := amountsOf(o.Free, d.units())
+	known := r.byName[peer.Name]
+	if free == nil || known == nil && len(r.owners) >= maxOwners {
+		r.partial = r.partial || free != nil
+		return
+	}
+	if known == nil {
+		known = &owner{portions: make([]int64, len(r.searches))}
+		r.byName[peer.Name], r.owners = known, append(r.owners, known)
+	}
+	if old := known.offer; old == nil || old.Serial < o.Serial || old.Ticket.GetBoot() != o.Ticket.GetBoot() {
+		known.Peer, known.description, known.offer = peer, d, o
+		known.stock = d.stock(free, r.withPledges(o, d, free, amountsOf(o.Held, d.units())))
+		known.stock.Distance, _ = m.distance(peer.Addr)
+	}
+	if s != nil && len(o.Pledges) > 0 {
+		_, most := s.sub.Want()
+		_, got := s.sub.Take(&known.stock, most)
+		r.credit(known, int(s.sub.msg.Part), got)
+	} else if s != nil {
+		r.credit(known, int(s.sub.msg.Part), o.Portions+o.Spare)
+	} else if o.Refused { // it has less than it had
+		for part, sub := range r.query.SubQueries() {
+			_, got := sub.Take(&known.stock, known.portions[part])
+			r.credit(known, part, got)
+		}
+	}
+}
 
 func (m *Machine) evaluateSoon(r *request) {
 	if !r.due {
@@ -115,4 +186,42 @@ func (m *Machine) fitsIdle(r *request) query.Fit {
 
 func (r *request) options() query.Options {
 	return query.Options{Ranker: r.ranker, Measured: r.measured}
+}
+
+func (r *request) credit(o *owner, part int, portions int64) {
+	r.totals[part] += portions - o.portions[part]
+	o.portions[part] = portions
+}
+
+// dropOwner forgets a node that has stopped answering.
+func (r *request) dropOwner(name string) {
+	r.noteSilent(name)
+	if o := r.byName[name]; o != nil {
+		for part := range o.portions {
+			r.credit(o, part, 0)
+		}
+	}
+	delete(r.byName, name)
+	r.owners = slices.DeleteFunc(r.owners, func(o *owner) bool { return o.Name == name })
+}
+
+// found returns how many portions of a part the owners could give between them.
+func (r *request) found(part int) int64 { return r.totals[part] }
+
+func (r *request) stocks() []query.Stock {
+	stocks := make([]query.Stock, len(r.owners))
+	for i, o := range r.owners {
+		stocks[i] = o.stock
+	}
+	return stocks
+}
+
+// idleStocks returns the owners' stocks as they would be if nothing were taken. What
+// is free now counts as held, so that a fit uses it first.
+func (r *request) idleStocks() []query.Stock {
+	stocks := r.stocks()
+	for i, o := range r.owners {
+		stocks[i].Free, stocks[i].Held = o.byVnode(o.capacities()), o.stock.Free
+	}
+	return stocks
 }

@@ -1,5 +1,7 @@
 package overlay
 
+// This file is how frames come in, reach the function for their message, and go out.
+
 import (
 	"fmt"
 	"log/slog"
@@ -9,9 +11,6 @@ import (
 
 	"github.com/gohard/go-hard/overlay/internal/wire"
 )
-
-// maxDistances bounds the latencies that a node remembers.
-const maxDistances = 4096
 
 // maxClientFrame bounds the bytes of one frame from a client.
 const maxClientFrame = 2 << 20
@@ -219,33 +218,4 @@ func (m *Machine) replyDone(to letter, err error) {
 		done.Error = err.Error()
 	}
 	m.reply(to, &wire.Frame{Body: &wire.Frame_Done{Done: done}})
-}
-
-// observe notes a round trip, and returns the distance as it now stands. Queues only ever
-// add to one, so a shorter one counts at once and a longer one slowly.
-func (m *Machine) observe(addr Addr, roundTrip time.Duration) time.Duration {
-	known, ok := m.distances[addr]
-	if m.distances == nil || !ok && len(m.distances) >= maxDistances {
-		m.distances = map[Addr]time.Duration{}
-	}
-	oneWay := roundTrip / 2
-	if ok && oneWay > known {
-		oneWay = known + (oneWay-known)/8
-	}
-	m.distances[addr] = oneWay
-	return oneWay
-}
-
-// distance returns the one-way latency to a node, if it is known.
-func (m *Machine) distance(addr Addr) (time.Duration, bool) {
-	if addr == m.cfg.Addr {
-		return 0, true
-	}
-	if m.cfg.Distance != nil {
-		if d, ok := m.cfg.Distance(addr); ok {
-			return d, true
-		}
-	}
-	d, ok := m.distances[addr]
-	return d, ok
 }

@@ -3,7 +3,6 @@ package overlay
 import (
 	"cmp"
 	"encoding/binary"
-	"fmt"
 	"slices"
 	"time"
 
@@ -42,9 +41,6 @@ type Phase struct {
 	Name string // joining, searching, measuring, holding, offered, granting or waiting
 	Took time.Duration
 }
-
-// String returns the call in hex.
-func (c Call) String() string { return fmt.Sprintf("%016x", uint64(c)) }
 
 // history is the finished part of the query registry.
 type history struct {

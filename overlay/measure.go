@@ -1,5 +1,7 @@
 package overlay
 
+// This file is latencies: those that a node notes in passing, and those that a request has measured.
+
 import (
 	"time"
 
@@ -15,6 +17,38 @@ const (
 	maxMeasures = 12
 	maxMeasured = 256
 )
+
+// maxDistances bounds the latencies that a node remembers.
+const maxDistances = 4096
+
+// observe notes a round trip, and returns the distance as it now stands. Queues only ever
+// add to one, so a shorter one counts at once and a longer one slowly.
+func (m *Machine) observe(addr Addr, roundTrip time.Duration) time.Duration {
+	known, ok := m.distances[addr]
+	if m.distances == nil || !ok && len(m.distances) >= maxDistances {
+		m.distances = map[Addr]time.Duration{}
+	}
+	oneWay := roundTrip / 2
+	if ok && oneWay > known {
+		oneWay = known + (oneWay-known)/8
+	}
+	m.distances[addr] = oneWay
+	return oneWay
+}
+
+// distance returns the one-way latency to a node, if it is known.
+func (m *Machine) distance(addr Addr) (time.Duration, bool) {
+	if addr == m.cfg.Addr {
+		return 0, true
+	}
+	if m.cfg.Distance != nil {
+		if d, ok := m.cfg.Distance(addr); ok {
+			return d, true
+		}
+	}
+	d, ok := m.distances[addr]
+	return d, ok
+}
 
 // ping measures the one-way latency to a node, unless the transport knows it.
 func (m *Machine) ping(to Peer, in scope, times int, done func(time.Duration, bool)) {

@@ -25,54 +25,6 @@ func (m *Machine) openSubQuery(msg *wire.SubQuery, in scope) (SubQuery, error) {
 	return SubQuery{SubQuery: q.SubQueries()[msg.Part], whole: q, msg: msg, in: in}, nil
 }
 
-// uses marks the vnodes that some sub-query could use, and is nil if there are none.
-func (m *Machine) uses(parts ...*query.SubQuery) []bool {
-	if m.own == nil {
-		return nil
-	}
-	st := query.Stock{Host: m.own.host, Traits: m.own.traits}
-	var used []bool
-	for v := range st.Traits {
-		if slices.ContainsFunc(parts, func(p *query.SubQuery) bool { return p.Uses(&st, v) }) {
-			if used == nil {
-				used = make([]bool, len(st.Traits))
-			}
-			used[v] = true
-		}
-	}
-	return used
-}
-
-// stockFor returns what one part of a request may take of some amounts.
-func (m *Machine) stockFor(a ledger.Asker, part int, amounts []codec.Amount) query.Stock {
-	amounts = slices.Clone(amounts)
-	m.ledger.HeldByOtherParts(a.Query, part, amounts)
-	return m.own.stock(amounts, nil)
-}
-
-// count returns how many portions of a sub-query there are in some amounts, up to most.
-func (m *Machine) count(sq SubQuery, most int64, amounts []codec.Amount) int64 {
-	st := m.stockFor(askerOf(sq.msg), int(sq.msg.Part), amounts)
-	_, got := sq.Take(&st, most)
-	return got
-}
-
-// holdPart holds up to so many portions, from later requests' holds only if it must.
-func (m *Machine) holdPart(a ledger.Asker, sub *query.SubQuery, part int, portions int64) {
-	view := m.ledger.View(a)
-	st := m.stockFor(a, part, view.Clear)
-	picks, got := sub.Take(&st, portions)
-	if got < portions && !slices.Equal(view.Clear, view.Free) {
-		st = m.stockFor(a, part, view.Free)
-		picks, _ = sub.Take(&st, portions)
-	}
-	held := make([]ledger.Portion, len(picks))
-	for i, p := range picks {
-		held[i] = ledger.Portion{Unit: m.own.first[p.Vnode] + p.Unit, Amount: p.Amount}
-	}
-	m.ledger.HoldPart(a, part, held)
-}
-
 // offerPart answers a sub-query, or returns the zero Offer if nothing here could ever suit it.
 func (m *Machine) offerPart(sq SubQuery, portions int64) Offer {
 	if m.own == nil || !sq.MayMatch(m.summary) {
@@ -132,6 +84,75 @@ func (m *Machine) offerAsOf(batch uint64, a ledger.Asker, uses []bool) *wire.Off
 		}
 	}
 	return o
+}
+
+func offerFrame(o *wire.Offer) *wire.Frame { return &wire.Frame{Body: &wire.Frame_Offer{Offer: o}} }
+
+// uses marks the vnodes that some sub-query could use, and is nil if there are none.
+func (m *Machine) uses(parts ...*query.SubQuery) []bool {
+	if m.own == nil {
+		return nil
+	}
+	st := query.Stock{Host: m.own.host, Traits: m.own.traits}
+	var used []bool
+	for v := range st.Traits {
+		if slices.ContainsFunc(parts, func(p *query.SubQuery) bool { return p.Uses(&st, v) }) {
+			if used == nil {
+				used = make([]bool, len(st.Traits))
+			}
+			used[v] = true
+		}
+	}
+	return used
+}
+
+// usesOf marks the vnodes that a request could use. If the request cannot be read,
+// that is all of them.
+func (m *Machine) usesOf(request []byte) []bool {
+	if m.own == nil {
+		return nil
+	}
+	if q, err := m.compiled(request); err == nil {
+		if uses := m.uses(q.SubQueries()...); uses != nil {
+			return uses
+		}
+		return make([]bool, len(m.own.traits))
+	}
+	all := make([]bool, len(m.own.traits))
+	for v := range all {
+		all[v] = true
+	}
+	return all
+}
+
+// stockFor returns what one part of a request may take of some amounts.
+func (m *Machine) stockFor(a ledger.Asker, part int, amounts []codec.Amount) query.Stock {
+	amounts = slices.Clone(amounts)
+	m.ledger.HeldByOtherParts(a.Query, part, amounts)
+	return m.own.stock(amounts, nil)
+}
+
+// count returns how many portions of a sub-query there are in some amounts, up to most.
+func (m *Machine) count(sq SubQuery, most int64, amounts []codec.Amount) int64 {
+	st := m.stockFor(askerOf(sq.msg), int(sq.msg.Part), amounts)
+	_, got := sq.Take(&st, most)
+	return got
+}
+
+// holdPart holds up to so many portions, from later requests' holds only if it must.
+func (m *Machine) holdPart(a ledger.Asker, sub *query.SubQuery, part int, portions int64) {
+	view := m.ledger.View(a)
+	st := m.stockFor(a, part, view.Clear)
+	picks, got := sub.Take(&st, portions)
+	if got < portions && !slices.Equal(view.Clear, view.Free) {
+		st = m.stockFor(a, part, view.Free)
+		picks, _ = sub.Take(&st, portions)
+	}
+	held := make([]ledger.Portion, len(picks))
+	for i, p := range picks {
+		held[i] = ledger.Portion{Unit: m.own.first[p.Vnode] + p.Unit, Amount: p.Amount}
+	}
+	m.ledger.HoldPart(a, part, held)
 }
 
 // supply returns what is free for a new request, by shape of the node's summary.

@@ -1,28 +1,68 @@
 package overlay
 
-// This file lets a request for several owners be granted in one round. An owner that
-// a search reaches grants its portions at once, as a pledge. The origin fits pledges
-// like any other offer, keeps those that its plan uses, and undoes the rest.
-//
-// Unlike a hold, a pledge cannot be taken by an earlier request. So a request keeps its
-// pledges only briefly, and once it meets a shortage it gives them all back and goes by holds.
+// This file is an owner granting before the origin has asked it to, which saves a round trip.
+// If the whole request fits here, the owner settles it. Otherwise it may pledge its portions of one
+// sub-query. Either is an ordinary piece of the lease, which the origin keeps or undoes (redeem.go).
 
 import (
 	"iter"
-	"slices"
+	"sync"
 	"time"
 
 	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/overlay/internal/ledger"
 	"github.com/gohard/go-hard/overlay/internal/wire"
+	"github.com/gohard/go-hard/query"
 )
 
-const (
-	// maxPledgedParts is the most sub-queries that a request may have and still take pledges.
-	maxPledgedParts = 8
-	// pledgeTerm is the longest that a request keeps pledges while it has no plan.
-	pledgeTerm = time.Second
-)
+// maxPledgedParts is the most sub-queries that a request may have and still take pledges.
+const maxPledgedParts = 8
+
+// remindAfter is how long after such a grant its owner tells the origin again.
+const remindAfter = 2 * time.Second
+
+// settle grants a whole request that fits here, with no hold before it, and reports
+// whether it did, now or earlier.
+func (m *Machine) settle(q *query.Query, a ledger.Asker, piece uint32, origin Peer, in scope) bool {
+	receipt, ok := m.ledger.Repeat(a.Lease, piece)
+	var s *span
+	if !ok {
+		if m.own == nil || !m.ledger.Recent(a) {
+			return false
+		}
+		fit := m.fitHere(q, a)
+		if fit.Outcome != query.Fits || !fit.Full || fit.Latency.Basis != query.NoBasis {
+			return false
+		}
+		g := &wire.Grant{Piece: piece, Exact: fit.Exact, Ticket: m.ledger.Ticket(), Claims: m.own.claimsOf(fit.Picks)}
+		if receipt, ok = m.ledger.Grant(a, g); !ok {
+			return false
+		}
+		s = m.resume(in, "grant")
+		m.remind(a, piece, origin)
+	}
+	m.acknowledge(receipt, in, s, func(in scope, f *wire.Frame) { m.send(route{addr: origin.Addr}, in, f) })
+	return true
+}
+
+// A workbench is the memory for fitting a request to one host. Nothing in it outlasts the
+// fit, so the nodes of a process share a few.
+type workbench struct {
+	amounts []codec.Amount
+	stocks  [1]query.Stock
+}
+
+var workbenches = sync.Pool{New: func() any { return &workbench{} }}
+
+// fitHere fits a request to what it could have of this node.
+func (m *Machine) fitHere(q *query.Query, a ledger.Asker) query.Fit {
+	w, d := workbenches.Get().(*workbench), m.own
+	defer workbenches.Put(w)
+	w.amounts = append(w.amounts[:0], make([]codec.Amount, d.units())...)
+	view, st := m.ledger.ViewIn(a, w.amounts), &w.stocks[0]
+	st.Host, st.Traits, st.Free, st.Held = d.host, d.traits, d.appendByVnode(st.Free[:0], view.Free), d.byVnode(view.Held)
+	return q.Fit(w.stocks[:], query.Options{})
+}
 
 // pledgeID returns the piece of a lease that an owner pledges for one part of a request.
 // It is even, and every other piece is odd. It follows the piece for a settlement, which is new
@@ -68,144 +108,26 @@ func (m *Machine) pledgesTo(a ledger.Asker) iter.Seq[ledger.Receipt] {
 	}
 }
 
-// A pledge is a piece that an owner granted before the request had a plan.
-type pledge struct {
-	*wire.Granted
-	fate fate
+// lastWrite returns the batch of the last settlement or pledge that a request has here. Nothing
+// may say that those resources are taken until the origin can be told that they are its own.
+func (m *Machine) lastWrite(a ledger.Asker) uint64 {
+	receipt, _ := m.ledger.Repeat(a.GetLease(), a.GetPiece())
+	batch := receipt.Batch
+	for receipt := range m.pledgesTo(a) {
+		batch = max(batch, receipt.Batch)
+	}
+	return batch
 }
 
-type fate uint8
-
-const (
-	undecided fate = iota
-	redeemed       // it is part of the lease
-	undone
-)
-
-// pledges is what a request has been pledged.
-type pledges struct {
-	pledged  []*pledge
-	byPiece  map[pieceAt]*pledge
-	forsworn bool // it takes no more
-	lapse    timer
-}
-
-// takesPledges reports whether a request's searches may bring pledges.
-func (r *request) takesPledges() bool {
-	return r.settles() && !r.forsworn && r.Terms.Start == 0 && r.query.Separable() && len(r.searches) <= maxPledgedParts
-}
-
-// notePledge takes word of a pledge, which is a grant of one piece.
-func (m *Machine) notePledge(r *request, g *wire.Granted) {
-	name := pieceAt{g.Owner.GetName(), g.Pieces[0].GetId()}
-	if !isPledge(r.piece, name.piece) || r.byPiece[name] != nil || len(r.pledged) >= maxOwners {
+// remind tells an origin of a piece once more, in case the first word was lost. That is worth
+// a frame only if the piece would otherwise be out of use for long.
+func (m *Machine) remind(a ledger.Asker, piece uint32, origin Peer) {
+	if origin == m.self() || time.Duration(a.Term) <= DefaultTerm && a.Start == 0 {
 		return
 	}
-	if r.byPiece == nil {
-		r.byPiece = map[pieceAt]*pledge{}
-	}
-	p := &pledge{Granted: g}
-	if r.pledged, r.byPiece[name] = append(r.pledged, p), p; r.forsworn {
-		m.undoPledge(r, p)
-	} else if !r.lapse.running() {
-		m.watchPledges(r)
-	}
-}
-
-func (m *Machine) watchPledges(r *request) {
-	m.after(&r.lapse, min(pledgeTerm, time.Duration(r.Terms.Term)/4), func() {
-		if r.plan != nil {
-			m.watchPledges(r)
-		} else {
-			m.forswear(r)
+	m.after(&timer{}, remindAfter, func() {
+		if receipt, ok := m.ledger.Repeat(a.Lease, piece); ok {
+			m.acknowledge(receipt, scope{query: Call(a.Query)}, nil, func(in scope, f *wire.Frame) { m.send(route{addr: origin.Addr}, in, f) })
 		}
 	})
-}
-
-// withPledges adds an offer's pledges to what it has free, and returns what it has held.
-func (r *request) withPledges(o *wire.Offer, d *description, free, held []codec.Amount) []codec.Amount {
-	for _, piece := range o.Pledges {
-		if p := r.byPiece[pieceAt{o.Owner.GetName(), piece.GetId()}]; p == nil || p.fate == undone {
-			continue
-		}
-		if held == nil {
-			held = make([]codec.Amount, len(free))
-		}
-		for _, c := range piece.Claims {
-			if v, u, ok := ledger.Find(d.host, c); ok && c.Amount > 0 {
-				free[d.first[v]+u] += codec.Amount(c.Amount)
-				held[d.first[v]+u] += codec.Amount(c.Amount)
-			}
-		}
-	}
-	return held
-}
-
-// usePledges takes out of a plan's shares what has been pledged, and undoes the pledges that
-// the plan has no use for.
-func (m *Machine) usePledges(r *request, p *plan) {
-	shares := map[string]*planShare{}
-	for _, s := range p.shares {
-		shares[s.Name] = s
-	}
-	for _, pl := range r.pledged {
-		if pl.fate != undecided {
-			continue
-		}
-		if s := shares[pl.Owner.GetName()]; s == nil {
-			m.undoPledge(r, pl)
-		} else if rest, ok := withoutClaims(s.claims, pl.Pieces[0].Claims); ok {
-			s.claims, p.pledges = rest, append(p.pledges, pl)
-		} else {
-			s.unheld = true
-			m.undoPledge(r, pl)
-		}
-	}
-	p.shares = slices.DeleteFunc(p.shares, func(s *planShare) bool { return len(s.claims) == 0 })
-}
-
-// withoutClaims returns all but some of a list of claims, or false if it lacks any of them.
-func withoutClaims(all, some []*wire.Claim) ([]*wire.Claim, bool) {
-	all = slices.Clone(all)
-	for _, c := range some {
-		at := slices.IndexFunc(all, func(o *wire.Claim) bool {
-			return o.Index == c.Index && o.Item == c.Item && o.Amount == c.Amount && o.Kind == c.Kind &&
-				o.Device == c.Device && slices.Equal(o.Copy, c.Copy)
-		})
-		if at < 0 {
-			return nil, false
-		}
-		all[at] = all[0] // both are in much the same order, so most are found at once
-		all = all[1:]
-	}
-	return all, len(some) > 0
-}
-
-// forswear undoes a request's pledges, but for those in its lease, and any that come later.
-func (m *Machine) forswear(r *request) {
-	r.forsworn = true
-	m.stop(&r.lapse)
-	for _, p := range r.pledged {
-		if p.fate == undecided {
-			m.undoPledge(r, p)
-		}
-	}
-}
-
-func (m *Machine) undoPledge(r *request, p *pledge) {
-	p.fate = undone
-	if o := r.byName[p.Owner.GetName()]; o != nil {
-		o.stock.Held = nil
-	}
-	m.undo(r, peerOf(p.Owner), p.Pieces[0].Id)
-}
-
-// redeemed names the pledges that became part of the request's lease.
-func (r *request) redeemed() (all []pieceAt) {
-	for _, p := range r.pledged {
-		if p.fate == redeemed {
-			all = append(all, pieceAt{p.Owner.GetName(), p.Pieces[0].Id})
-		}
-	}
-	return all
 }

@@ -1,5 +1,7 @@
 package overlay
 
+// This file is a request's life at its origin, from its registration to its end.
+
 import (
 	"cmp"
 	"errors"
@@ -145,9 +147,6 @@ func (m *Machine) start(r *request) {
 		m.traceWait(r, "the node has not joined the cluster yet")
 	}
 }
-
-// settles reports whether the first owner that can serve the request may grant it.
-func (r *request) settles() bool { return r.Mode == wire.Mode_MODE_RESERVE && !r.choosy() }
 
 // choosy reports whether hosts must be compared before any is chosen.
 func (r *request) choosy() bool { return r.ranker != nil || r.query.Choosy() }
