@@ -12,7 +12,7 @@ import (
 )
 
 func Example() {
-	predictor, err := loadpredict.Open(loadpredict.Options{Threshold: 0.9})
+	predictor, err := loadpredict.Open(loadpredict.Config{Threshold: 0.9})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -61,7 +61,7 @@ func decode(r io.Reader) ([]Sample, error) {
 			return nil, err
 		}
 	}
-	return f.Samples[max(0, len(f.Samples)-MaxSamples):], nil
+	return f.Samples[max(0, len(f.Samples)-maxSamples):], nil
 }
 
 // Save writes the samples to the file, if there is one and they have changed. A crash leaves
@@ -71,14 +71,14 @@ func (p *Predictor) Save() error {
 	defer p.saving.Unlock()
 	p.mu.Lock()
 	var samples []Sample
-	if p.unsaved && p.options.File != "" {
+	if p.unsaved && p.config.File != "" {
 		samples, p.unsaved = slices.Clone(p.samples), false
 	}
 	p.mu.Unlock()
 	if samples == nil {
 		return nil
 	}
-	err := replace(p.options.File, file{format, samples})
+	err := replace(p.config.File, file{format, samples})
 	if err != nil {
 		p.mu.Lock()
 		p.unsaved = true

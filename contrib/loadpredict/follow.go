@@ -71,7 +71,7 @@ type track struct {
 // other change for settleTime on either side.
 func (p *Predictor) follow(host string, r reading, watched bool) {
 	const least = 0.0005 // of a core
-	now := p.options.Now()
+	now := p.config.Now()
 	t := p.tracks[host]
 	if t == nil && len(p.tracks) >= maxTracks {
 		clear(p.tracks)
@@ -128,7 +128,7 @@ func (p *Predictor) Watch(ctx context.Context, node *hard.Node, probe hard.Probe
 		p.follow(status.Host, r, true)
 		p.mu.Unlock()
 		if err = p.Save(); err != nil && !failing {
-			p.options.Logger.Warn("could not save what load prediction has learnt", "error", err)
+			p.config.Logger.Warn("could not save what load prediction has learnt", "error", err)
 		}
 		failing = err != nil
 	}

@@ -15,11 +15,11 @@ import (
 // DefaultThreshold lets a job have every core of a host that is all but idle.
 const DefaultThreshold = 1.05
 
-// MaxSamples is how many of the latest samples a predictor keeps, and fits its model to.
-const MaxSamples = 512
+// maxSamples is how many of the latest samples a predictor keeps, and fits its model to.
+const maxSamples = 512
 
-// Options adjusts a predictor. The zero Options works.
-type Options struct {
+// Config adjusts a predictor. The zero Config works.
+type Config struct {
 	// Threshold is the predicted load past which a host is refused. Zero is DefaultThreshold.
 	Threshold float64
 
@@ -35,8 +35,8 @@ type Options struct {
 
 // A Predictor is a ranker that learns. It is safe for concurrent use.
 type Predictor struct {
-	options Options
-	saving  sync.Mutex // keeps writes of the file in order; taken before mu
+	config Config
+	saving sync.Mutex // keeps writes of the file in order; taken before mu
 
 	mu      sync.Mutex
 	samples []Sample // the oldest first
@@ -48,7 +48,7 @@ type Predictor struct {
 var _ query.Ranker = (*Predictor)(nil)
 
 // Open returns a predictor, with the samples of its file if there is one yet.
-func Open(o Options) (*Predictor, error) {
+func Open(o Config) (*Predictor, error) {
 	if !(o.Threshold >= 0) {
 		return nil, fmt.Errorf("the threshold is %v, but must be a load above 0, where 1 is every core busy", o.Threshold)
 	}
@@ -60,12 +60,12 @@ func Open(o Options) (*Predictor, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Predictor{options: o, samples: samples, model: Fit(samples), tracks: map[string]*track{}}
+	p := &Predictor{config: o, samples: samples, model: Fit(samples), tracks: map[string]*track{}}
 	p.announce()
 	return p, nil
 }
 
-func (p *Predictor) announce() { p.options.Logger.Info("predicting load", "model", p.model.String()) }
+func (p *Predictor) announce() { p.config.Logger.Info("predicting load", "model", p.model.String()) }
 
 // Model returns the model as it is now.
 func (p *Predictor) Model() Model {
@@ -87,7 +87,7 @@ func (p *Predictor) learn(s Sample) error {
 	if err := s.check(); err != nil {
 		return err
 	}
-	p.samples = append(slices.Delete(p.samples, 0, max(0, len(p.samples)+1-MaxSamples)), s)
+	p.samples = append(slices.Delete(p.samples, 0, max(0, len(p.samples)+1-maxSamples)), s)
 	before := p.model
 	p.model, p.unsaved = Fit(p.samples), true
 	if (before.Fallback == nil) != (p.model.Fallback == nil) || before.Samples == MinSamples-1 {
@@ -124,7 +124,7 @@ func (p *Predictor) Rank(c query.Candidate) (float64, bool) {
 		p.follow(c.Stock.Host.Name, r, false)
 	}
 	load := p.model.Predict(r.placing(taken))
-	return load, load <= p.options.Threshold || taken == 0
+	return load, load <= p.config.Threshold || taken == 0
 }
 
 func coresIn(v *codec.Vnode, a codec.Amount) float64 {

@@ -40,7 +40,7 @@ func draw(n int, adjust func(*Placement)) (samples []Sample) {
 
 func near(a, b float64) bool { return math.Abs(a-b) < 1e-9 }
 
-func open(t *testing.T, o Options, samples ...Sample) *Predictor {
+func open(t *testing.T, o Config, samples ...Sample) *Predictor {
 	t.Helper()
 	p, err := Open(o)
 	if err != nil {
@@ -97,15 +97,15 @@ func TestIdenticalHostsStillGetAFit(t *testing.T) {
 
 func TestKeepsLearningAndForgetsTheOldest(t *testing.T) {
 	var log bytes.Buffer
-	p := open(t, Options{Logger: slog.New(slog.NewTextHandler(&log, nil))}, draw(30, nil)...)
+	p := open(t, Config{Logger: slog.New(slog.NewTextHandler(&log, nil))}, draw(30, nil)...)
 	if text := log.String(); !strings.Contains(text, "falling back") || !strings.Contains(text, "+0.500 required") {
 		t.Errorf("the log has %q", text)
 	}
-	for _, s := range draw(MaxSamples, nil) {
+	for _, s := range draw(maxSamples, nil) {
 		s.After = s.Current + s.Required/4
 		_ = p.Observe(s)
 	}
-	if m := p.Model(); m.Samples != MaxSamples || !near(m.Required, 0.25) {
+	if m := p.Model(); m.Samples != maxSamples || !near(m.Required, 0.25) {
 		t.Errorf("the model is %v", m)
 	}
 	if p.Observe(Sample{After: math.Inf(1)}) == nil {
@@ -114,7 +114,7 @@ func TestKeepsLearningAndForgetsTheOldest(t *testing.T) {
 }
 
 func TestModelOutlivesARestart(t *testing.T) {
-	o := Options{File: filepath.Join(t.TempDir(), "load.json")}
+	o := Config{File: filepath.Join(t.TempDir(), "load.json")}
 	p := open(t, o, draw(30, nil)...)
 	if err := p.Save(); err != nil {
 		t.Fatal(err)
@@ -135,7 +135,7 @@ func FuzzDecode(f *testing.F) {
 	f.Add(`{"format":1,"samples":[{"after":-1}]}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		samples, _ := decode(strings.NewReader(text))
-		if load := Fit(samples).Predict(Placement{0.5, 0.5, 1, 0}); math.IsNaN(load) || len(samples) > MaxSamples {
+		if load := Fit(samples).Predict(Placement{0.5, 0.5, 1, 0}); math.IsNaN(load) || len(samples) > maxSamples {
 			t.Errorf("%d samples predict %v", len(samples), load)
 		}
 	})
@@ -167,7 +167,7 @@ func choose(t *testing.T, p *Predictor, request string, stocks ...query.Stock) s
 
 func TestPrefersTheLowestAndRefusesPastTheThreshold(t *testing.T) {
 	stocks := []query.Stock{stock(t, "busy", 0.6, 4), stock(t, "calm", 0.3, 0), stock(t, "swamped", 1, 6)}
-	fallback, fitted := open(t, Options{Threshold: 0.7}), open(t, Options{Threshold: 0.7}, draw(30, nil)...)
+	fallback, fitted := open(t, Config{Threshold: 0.7}), open(t, Config{Threshold: 0.7}, draw(30, nil)...)
 	for _, c := range []struct {
 		p             *Predictor
 		request, want string
@@ -183,7 +183,7 @@ func TestPrefersTheLowestAndRefusesPastTheThreshold(t *testing.T) {
 
 func TestRankLearnsFromUndisturbedPlacementsOnly(t *testing.T) {
 	now := time.Unix(0, 0)
-	p := open(t, Options{Now: func() time.Time { return now }})
+	p := open(t, Config{Now: func() time.Time { return now }})
 	for _, seen := range []struct {
 		after  time.Duration
 		load   float64
@@ -214,7 +214,7 @@ func (d *dial) Sample(context.Context) (map[int]codec.Attributes, error) {
 }
 
 func TestWatchLearnsFromANodesPlacementsAndSavesThem(t *testing.T) {
-	o := Options{File: filepath.Join(t.TempDir(), "load.json")}
+	o := Config{File: filepath.Join(t.TempDir(), "load.json")}
 	synctest.Test(t, func(t *testing.T) {
 		p, probe := open(t, o), &dial{}
 		node, err := hard.Open(hard.Config{Probe: probe, Ranker: p})

@@ -12,24 +12,18 @@ import (
 	"strings"
 
 	"github.com/gohard/go-hard/adapters"
-	"github.com/gohard/go-hard/contrib/probe/hostlist"
+	"github.com/gohard/go-hard/contrib/internal/names"
+	"github.com/gohard/go-hard/hard"
 )
 
 const (
 	// DefaultPort is the port of a peer whose source gives none.
 	DefaultPort = 7460
 
-	// MaxPeers bounds the addresses of one lookup or allocation. The rest are
+	// maxPeers bounds the addresses of one lookup or allocation. The rest are
 	// dropped, since one that answers is enough to join.
-	MaxPeers = 256
+	maxPeers = 256
 )
-
-// A Source lists addresses, and so is a node's Peers. Its method is safe for
-// concurrent use and may block until ctx ends. The caller owns the result. An
-// error says only that there are no addresses now, and a later call may have some.
-type Source interface {
-	Peers(ctx context.Context) ([]adapters.Addr, error)
-}
 
 // A List is a fixed list of addresses.
 type List []adapters.Addr
@@ -38,7 +32,7 @@ type List []adapters.Addr
 func (l List) Peers(context.Context) ([]adapters.Addr, error) { return slices.Clone(l), nil }
 
 // All joins several sources.
-type All []Source
+type All []hard.Peers
 
 // Peers returns the addresses of each source in turn, without repeats. It
 // returns the sources' errors only if none has an address.
@@ -66,7 +60,7 @@ func distinct(addrs []adapters.Addr) []adapters.Addr {
 
 func bounded(addrs []adapters.Addr) []adapters.Addr {
 	addrs = distinct(addrs)
-	return addrs[:min(len(addrs), MaxPeers)]
+	return addrs[:min(len(addrs), maxPeers)]
 }
 
 func address(host string, port uint16) adapters.Addr {
@@ -85,7 +79,7 @@ func address(host string, port uint16) adapters.Addr {
 //	slurm, slurm://:PORT the hosts of this Slurm allocation
 //
 // The addresses are for TCP. Give those of any other transport as a List.
-func Parse(values ...string) (Source, error) {
+func Parse(values ...string) (hard.Peers, error) {
 	var all All
 	for _, value := range values {
 		for _, item := range items.FindAllString(value, -1) {
@@ -102,7 +96,7 @@ func Parse(values ...string) (Source, error) {
 // items matches what is between the commas and spaces that are outside brackets.
 var items = regexp.MustCompile(`(?:\[[^\]]*\]|[^,\s])+`)
 
-func parseItem(item string) (Source, error) {
+func parseItem(item string) (hard.Peers, error) {
 	scheme, rest, hasScheme := strings.Cut(item, "://")
 	if strings.EqualFold(item, "slurm") {
 		return Slurm{}, nil
@@ -159,12 +153,12 @@ func isIP(text string) bool {
 }
 
 func parseList(pattern string, port uint16) (List, error) {
-	hosts, err := hostlist.Expand(pattern)
+	hosts, err := names.Expand(pattern)
 	if err != nil {
 		return nil, err
 	}
 	var list List
-	for _, host := range hosts[:min(len(hosts), MaxPeers)] {
+	for _, host := range hosts[:min(len(hosts), maxPeers)] {
 		list = append(list, address(host, port))
 	}
 	return list, nil

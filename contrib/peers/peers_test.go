@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/gohard/go-hard/contrib/peers"
+	"github.com/gohard/go-hard/hard"
 )
 
 func ExampleParse() {
@@ -25,7 +26,7 @@ func ExampleParse() {
 }
 
 func TestParse(t *testing.T) {
-	for text, want := range map[string]peers.Source{
+	for text, want := range map[string]hard.Peers{
 		"127.0.0.1:7461":          peers.List{"127.0.0.1:7461"},
 		"tcp://a:1/":              peers.List{"a:1"},
 		"::1":                     peers.List{"[::1]:7460"},
@@ -62,7 +63,7 @@ func FuzzParse(f *testing.F) {
 	})
 }
 
-func expect(t *testing.T, source peers.Source, want string) {
+func expect(t *testing.T, source hard.Peers, want string) {
 	t.Helper()
 	if got, err := source.Peers(t.Context()); err != nil || fmt.Sprint(got) != want {
 		t.Errorf("got %v, %v; want %s", got, err, want)
@@ -77,7 +78,7 @@ func TestSlurm(t *testing.T) {
 	expect(t, in(map[string]string{"SLURM_NODELIST": "old"}), "[old:9]")
 	expect(t, in(map[string]string{"SLURM_JOB_NODELIST": "g1", "SLURM_JOB_NODELIST_HET_GROUP_0": "c[1-2]", "SLURM_JOB_NODELIST_HET_GROUP_1": "g1"}),
 		"[c1:9 c2:9 g1:9]")
-	if got, _ := in(map[string]string{"SLURM_JOB_NODELIST": "n[1-9000]"}).Peers(t.Context()); len(got) != peers.MaxPeers || got[0] != "n1:9" {
+	if got, _ := in(map[string]string{"SLURM_JOB_NODELIST": "n[1-9000]"}).Peers(t.Context()); len(got) != 256 || got[0] != "n1:9" {
 		t.Errorf("a large allocation gave %d addresses", len(got))
 	}
 	if _, err := (peers.All{in(nil)}).Peers(t.Context()); err == nil || !strings.Contains(err.Error(), "sbatch") {

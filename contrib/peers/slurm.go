@@ -8,7 +8,7 @@ import (
 	"os"
 
 	"github.com/gohard/go-hard/adapters"
-	"github.com/gohard/go-hard/contrib/probe/hostlist"
+	"github.com/gohard/go-hard/contrib/internal/names"
 )
 
 // maxComponents bounds the components of a heterogeneous job, as Slurm does.
@@ -35,11 +35,11 @@ func (s Slurm) Peers(context.Context) ([]adapters.Addr, error) {
 	}
 	var addrs []adapters.Addr
 	for _, list := range append(lists, cmp.Or(getenv("SLURM_JOB_NODELIST"), getenv("SLURM_NODELIST"))) {
-		hosts, err := hostlist.Expand(list)
+		hosts, err := names.Expand(list)
 		if err != nil {
 			return nil, fmt.Errorf("reading the Slurm allocation's hosts: %w", err)
 		}
-		for _, host := range hosts[:min(len(hosts), MaxPeers)] {
+		for _, host := range hosts[:min(len(hosts), maxPeers)] {
 			addrs = append(addrs, address(host, s.Port))
 		}
 	}

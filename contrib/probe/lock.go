@@ -11,7 +11,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/gohard/go-hard/codec"
-	"github.com/gohard/go-hard/contrib/probe/internal/cpuset"
+	"github.com/gohard/go-hard/contrib/internal/cpuset"
 )
 
 // ErrTaken matches, with errors.Is, Lock's refusal of what another node offers.

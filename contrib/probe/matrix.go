@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/gohard/go-hard/codec"
-	"github.com/gohard/go-hard/contrib/probe/internal/table"
+	"github.com/gohard/go-hard/contrib/internal/table"
 )
 
 const maxMatrix = 4096 // rows, and columns

@@ -1,6 +1,7 @@
 package sim_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log"
@@ -12,6 +13,24 @@ import (
 	"github.com/gohard/go-hard/overlay/guided"
 	"github.com/gohard/go-hard/query"
 )
+
+// Two hosts serve three jobs, of which the last comes while the others have every core.
+func ExampleRun() {
+	job := func(at time.Duration) sim.Job {
+		return sim.Job{At: at, Request: query.MustParse("4 core"), Duration: 10 * time.Second}
+	}
+	scenario := sim.Scenario{
+		Seed:      1,
+		Inventory: codec.Inventory{Hosts: []codec.Host{codec.NewHost("a", codec.Cores(4, nil)), codec.NewHost("b", codec.Cores(4, nil))}},
+		Jobs:      []sim.Job{job(0), job(time.Second), job(2 * time.Second)},
+	}
+	result, err := sim.Run(context.Background(), scenario, guided.New(), sim.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("hit rate %.2f, of the floor %.2f; %d violations\n", result.HitRate, result.FloorHitRate, result.Violations)
+	// Output: hit rate 0.67, of the floor 0.67; 0 violations
+}
 
 // A lease outlives a crash of its owner.
 func ExampleWorld() {

@@ -106,17 +106,3 @@ func (s Scenario) nodeNames() (names []string, hosts int) {
 func (j Job) ask() overlay.Ask {
 	return overlay.Ask{Mode: overlay.Reserve, Request: j.Request, Wait: j.Wait, Priority: j.Priority}
 }
-
-// What a run of the paper's comparison keeps, and a third more for the collector.
-const (
-	bytesPerRun  = 100 << 20
-	bytesPerNode = 85 << 10
-	bytesPerUnit = 200
-	bytesPerJob  = 600
-)
-
-// Footprint estimates the bytes of memory that a run needs, given its nodes, their cores
-// and other units in all, and its jobs. Without a memory limit, Go takes about twice that.
-func Footprint(nodes, units, jobs int64) float64 {
-	return bytesPerRun + bytesPerNode*float64(nodes) + bytesPerUnit*float64(units) + bytesPerJob*float64(jobs)
-}

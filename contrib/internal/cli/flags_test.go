@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/gohard/go-hard/contrib/internal/cpuset"
 	"unicode"
 )
 
@@ -67,11 +69,8 @@ func FuzzFlagValues(f *testing.F) {
 			t.Errorf("%q is %d bytes", text, bytes)
 		}
 		_, _ = parseTime(text, time.Unix(0, 0))
-		if cpus, err := parseCPUs(text); err == nil {
-			cpus = slices.Compact(slices.Sorted(slices.Values(cpus)))
-			if again, _ := parseCPUs(ranges(cpus)); !slices.Equal(again, cpus) {
-				t.Errorf("%q is written back as %q", text, ranges(cpus))
-			}
+		if cpus, err := cpuset.ParseList(text); err == nil && ranges(slices.Collect(cpus.All())) != cpus.String() {
+			t.Errorf("%q is not written back as %v", text, cpus)
 		}
 	})
 }

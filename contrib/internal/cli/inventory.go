@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"math"
-	"strconv"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/internal/cpuset"
 	"github.com/gohard/go-hard/contrib/probe"
 	"github.com/gohard/go-hard/contrib/probe/sysfs"
 )
@@ -153,34 +154,16 @@ func (f *inventoryFlags) declareLatencies(inv codec.Inventory) (codec.Inventory,
 	return latencies.Apply(inv, codec.Key(strings.ToLower(f.latencyLabel)))
 }
 
-func (f *inventoryFlags) keepBack(inv codec.Inventory) (_ codec.Inventory, err error) {
-	keep := probe.Keep{Cores: int(f.keepCores)}
-	if keep.CPUs, err = parseCPUs(f.keepCPUs); err != nil {
-		return inv, err
+func (f *inventoryFlags) keepBack(inv codec.Inventory) (codec.Inventory, error) {
+	cpus, err := cpuset.ParseList(strings.Join(splitList([]string{f.keepCPUs}), ","))
+	if err != nil {
+		return inv, usagef("%.40q is not a list of CPUs; write one such as 0-3,8", f.keepCPUs)
 	}
+	keep := probe.Keep{Cores: int(f.keepCores), CPUs: slices.Collect(cpus.All())}
 	if keep.Memory, err = parseKeptMemory(f.keepMemory); err != nil {
 		return inv, err
 	}
 	return probe.KeepBack(inv, keep)
-}
-
-// parseCPUs reads a list such as "0-3,8".
-func parseCPUs(text string) (cpus []int, err error) {
-	for _, part := range splitList([]string{text}) {
-		from, to, isRange := strings.Cut(part, "-")
-		if !isRange {
-			to = from
-		}
-		first, badFirst := strconv.ParseUint(from, 10, 16)
-		last, badLast := strconv.ParseUint(to, 10, 16)
-		if badFirst != nil || badLast != nil || last < first || len(cpus) > math.MaxUint16 {
-			return nil, usagef("%.40q is not a list of CPUs; write one such as 0-3,8", text)
-		}
-		for cpu := first; cpu <= last; cpu++ {
-			cpus = append(cpus, int(cpu))
-		}
-	}
-	return cpus, nil
 }
 
 func parseKeptMemory(text string) (int64, error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/gohard/go-hard/adapters/tcp/certs"
 	"github.com/gohard/go-hard/contrib/nats"
 	"github.com/gohard/go-hard/contrib/peers"
+	"github.com/gohard/go-hard/hard"
 )
 
 // networkFlags say how members and clients reach each other.
@@ -78,7 +79,7 @@ func (f *networkFlags) natsConfig() (config nats.Config, err error) {
 }
 
 // peers reads the values of --join.
-func (n network) peers(values []string) (peers.Source, error) {
+func (n network) peers(values []string) (hard.Peers, error) {
 	if n.natsURL != "" {
 		var names peers.List
 		for _, name := range splitList(values) {

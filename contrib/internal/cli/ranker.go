@@ -56,7 +56,7 @@ func (f *rankerFlags) open(cfg hard.Config) (_ query.Ranker, err error) {
 	if !(f.threshold > 0) {
 		return nil, usagef("--max-load must be above 0, where 1 is every core busy")
 	}
-	f.predictor, err = loadpredict.Open(loadpredict.Options{Threshold: f.threshold, File: filepath.Join(cfg.Dir, "load.json"), Logger: cfg.Logger})
+	f.predictor, err = loadpredict.Open(loadpredict.Config{Threshold: f.threshold, File: filepath.Join(cfg.Dir, "load.json"), Logger: cfg.Logger})
 	return f.predictor, err
 }
 

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/internal/scenariofile"
 	"github.com/gohard/go-hard/contrib/sim"
-	"github.com/gohard/go-hard/contrib/sim/scenariofile"
 )
 
 // simScenarios lists the built-in scenarios, each a subcommand of sim. One that measures
@@ -57,7 +57,7 @@ SCENARIO is one of those below, or your own file in YAML or JSON. The same seed 
 			return err
 		}
 		s.cores = []int{0}
-		s.footprint = func(int) float64 { return file.Footprint() }
+		s.footprint = func(int) float64 { return footprint(file.Size()) }
 		s.variants = func(int) []variant {
 			return []variant{func(seed uint64) (sim.Scenario, error) { return file.Scenario(seed), nil }}
 		}

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gohard/go-hard/contrib/internal/simreport"
 	"github.com/gohard/go-hard/contrib/sim"
 	"github.com/gohard/go-hard/contrib/sim/manycore"
-	"github.com/gohard/go-hard/contrib/sim/report"
 )
 
 const (
@@ -35,10 +35,10 @@ var costs = []cost{{
 }}
 
 // A panels is a section's charts, which come into being as they are first drawn on.
-type panels []*report.Chart
+type panels []*simreport.Chart
 
-func (p *panels) on(c report.Chart) *report.Chart {
-	at := slices.IndexFunc(*p, func(other *report.Chart) bool { return other.Title == c.Title })
+func (p *panels) on(c simreport.Chart) *simreport.Chart {
+	at := slices.IndexFunc(*p, func(other *simreport.Chart) bool { return other.Title == c.Title })
 	if at < 0 {
 		at, *p = len(*p), append(*p, &c)
 	}
@@ -67,23 +67,23 @@ func hit(o sim.Outcome) float64 {
 	return 0
 }
 
-func syncFigures(results []*sim.Result) []report.Section {
+func syncFigures(results []*sim.Result) []simreport.Section {
 	var rounds [2]panels
 	var overall panels
-	table := &report.Table{Headings: []string{"run", "cores", "seed", "messages, by round", "latency in ms, by round"}}
+	table := &simreport.Table{Headings: []string{"run", "cores", "seed", "messages, by round", "latency in ms, by round"}}
 	for _, r := range results {
 		row := []string{r.Strategy + ", " + r.Variant, fmt.Sprint(r.Cores), fmt.Sprint(r.Seed), "", ""}
 		table.Rows = append(table.Rows, row)
 		for i, c := range costs {
-			chart := rounds[i].on(report.Chart{Title: r.Strategy + ", " + r.Variant, X: axisCores, Y: c.axis})
+			chart := rounds[i].on(simreport.Chart{Title: r.Strategy + ", " + r.Variant, X: axisCores, Y: c.axis})
 			byWindow(r, manycore.RoundTime, true, c.of, func(start time.Duration, mean float64) {
 				chart.Add(fmt.Sprint("round ", int(1+start/manycore.RoundTime)), float64(r.Cores), mean)
 				row[3+i] = strings.TrimPrefix(fmt.Sprintf("%s, %.1f", row[3+i], mean), ", ")
 			})
-			overall.on(report.Chart{Title: c.name + ", " + r.Strategy, X: axisCores, Y: c.axis}).Add(r.Variant, float64(r.Cores), c.mean(r))
+			overall.on(simreport.Chart{Title: c.name + ", " + r.Strategy, X: axisCores, Y: c.axis}).Add(r.Variant, float64(r.Cores), c.mean(r))
 		}
 	}
-	return []report.Section{
+	return []simreport.Section{
 		{Title: "Messages, round by round", Text: "As the paper's Figure 13. FTR is the number of cores of each type." + aboutSpread, Charts: rounds[0], SameScale: true},
 		{Title: "Latency, round by round", Text: "As Figure 14.", Charts: rounds[1], SameScale: true},
 		{Title: "All rounds together", Text: "As Figure 15.", Charts: overall},
@@ -91,7 +91,7 @@ func syncFigures(results []*sim.Result) []report.Section {
 	}
 }
 
-func complexFigures(results []*sim.Result) []report.Section {
+func complexFigures(results []*sim.Result) []simreport.Section {
 	var charts panels
 	for _, r := range results {
 		groups, rest, _ := strings.Cut(r.Variant, " x ")
@@ -99,19 +99,19 @@ func complexFigures(results []*sim.Result) []report.Section {
 		_, _ = fmt.Sscan(rest, &each) // the variant is "3 x 6 cores"
 		add := func(name, axis string, y float64) {
 			title := fmt.Sprintf("%s, %s, %d cores on %d hosts", name, r.Strategy, r.Cores, r.Hosts)
-			charts.on(report.Chart{Title: title, X: "cores wanted of each type", Y: axis}).Add("types wanted: "+groups, each, y)
+			charts.on(simreport.Chart{Title: title, X: "cores wanted of each type", Y: axis}).Add("types wanted: "+groups, each, y)
 		}
 		for _, c := range costs {
 			add(c.name, c.axis, c.mean(r))
 		}
 		add("Hit rate", "requests granted (%)", 100*r.HitRate)
 	}
-	return []report.Section{{Title: "Cost as requests grow", Text: "As the paper's Figure 16, with the hit rate beside it." + aboutSpread, Charts: charts}}
+	return []simreport.Section{{Title: "Cost as requests grow", Text: "As the paper's Figure 16, with the hit rate beside it." + aboutSpread, Charts: charts}}
 }
 
 // scatter plots each granted request of a run.
 func scatter(charts *panels, r *sim.Result, c cost, title string) {
-	chart := charts.on(report.Chart{Title: title, X: axisTime, Y: c.axis, Kind: report.Density})
+	chart := charts.on(simreport.Chart{Title: title, X: axisTime, Y: c.axis, Kind: simreport.Density})
 	for _, o := range r.Outcomes {
 		if o.Status == sim.Granted {
 			chart.Add("", o.At.Seconds(), c.of(o))
@@ -121,7 +121,7 @@ func scatter(charts *panels, r *sim.Result, c cost, title string) {
 
 const aboutDensity = " Each point is a granted request, darker where there are more, and the line is the best fit."
 
-func asyncFigures(results []*sim.Result) []report.Section {
+func asyncFigures(results []*sim.Result) []simreport.Section {
 	var each [2]panels
 	var hits panels
 	for _, r := range results {
@@ -129,36 +129,36 @@ func asyncFigures(results []*sim.Result) []report.Section {
 		for i, c := range costs {
 			scatter(&each[i], r, c, run+", "+r.Variant)
 		}
-		chart := hits.on(report.Chart{Title: "Over time: " + run, X: axisTime, Y: "requests granted (%)", Kind: report.Means})
+		chart := hits.on(simreport.Chart{Title: "Over time: " + run, X: axisTime, Y: "requests granted (%)", Kind: simreport.Means})
 		byWindow(r, 10*time.Second, false, hit, func(start time.Duration, mean float64) { chart.Add(r.Variant, start.Seconds(), mean) })
 		var least, most float64
 		_, _ = fmt.Sscanf(r.Variant, "jobs of %g-%g s", &least, &most)
-		chart = hits.on(report.Chart{Title: "By length of job: " + run, X: "longest job (s)", Y: "requests granted (%)"})
+		chart = hits.on(simreport.Chart{Title: "By length of job: " + run, X: "longest job (s)", Y: "requests granted (%)"})
 		chart.Add(r.Strategy, most, 100*r.HitRate)
-		chart.Add(report.Floor, most, 100*r.FloorHitRate)
+		chart.Add(simreport.Floor, most, 100*r.FloorHitRate)
 	}
-	return []report.Section{
+	return []simreport.Section{
 		{Title: "Messages over time", Text: "As the paper's Figure 17a." + aboutDensity, Charts: each[0], SameScale: true},
 		{Title: "Latency over time", Text: "As Figure 17b.", Charts: each[1], SameScale: true},
 		{Title: "Hit rate", Text: "As Figure 18, in windows of 10 s. The floor is that of requesters that know everything." + aboutSpread, Charts: hits},
 	}
 }
 
-func compareFigures(results []*sim.Result) []report.Section {
+func compareFigures(results []*sim.Result) []simreport.Section {
 	var means, load panels
 	var overTime [2]panels
 	for _, r := range results {
 		cores, hosts := float64(r.Cores), float64(r.Hosts)
 		for i, c := range costs {
-			means.on(report.Chart{Title: c.name, X: axisCores, Y: c.axis, LogY: true}).Add(r.Strategy, cores, c.mean(r))
-			chart := overTime[i].on(report.Chart{Title: r.Strategy, X: axisTime, Y: c.axis, Kind: report.Means})
+			means.on(simreport.Chart{Title: c.name, X: axisCores, Y: c.axis, LogY: true}).Add(r.Strategy, cores, c.mean(r))
+			chart := overTime[i].on(simreport.Chart{Title: r.Strategy, X: axisTime, Y: c.axis, Kind: simreport.Means})
 			byWindow(r, 2*time.Second, true, c.of, func(start time.Duration, mean float64) {
 				chart.Add(fmt.Sprint(r.Cores, " cores"), start.Seconds(), mean)
 			})
 		}
-		means.on(report.Chart{Title: "Hit rate", X: axisCores, Y: "requests granted (%)"}).Add(r.Strategy, cores, 100*r.HitRate)
+		means.on(simreport.Chart{Title: "Hit rate", X: axisCores, Y: "requests granted (%)"}).Add(r.Strategy, cores, 100*r.HitRate)
 		add := func(title, axis string, logarithmic bool, total float64) {
-			load.on(report.Chart{Title: title, X: axisCores, Y: axis, LogY: logarithmic}).Add(r.Strategy, cores, total/hosts)
+			load.on(simreport.Chart{Title: title, X: axisCores, Y: axis, LogY: logarithmic}).Add(r.Strategy, cores, total/hosts)
 		}
 		add("Discovery load", "messages a node", true, float64(r.QueryMessages))
 		add("Forming the overlay", "messages a node", false, float64(r.FormationMessages))
@@ -167,11 +167,11 @@ func compareFigures(results []*sim.Result) []report.Section {
 	for _, r := range results {
 		if r.Strategy == results[0].Strategy {
 			for i, floor := range []float64{costs[0].floor(r), costs[1].floor(r), 100 * r.FloorHitRate} {
-				means[i].Add(report.Floor, float64(r.Cores), floor)
+				means[i].Add(simreport.Floor, float64(r.Cores), floor)
 			}
 		}
 	}
-	return []report.Section{
+	return []simreport.Section{
 		{Title: "Cost of a granted request", Text: "As the paper's Figure 19. The floor is that of requesters that know everything." + aboutSpread, Charts: means},
 		{Title: "Messages over time", Text: "As Figure 20, in windows of 2 s.", Charts: overTime[0], SameScale: true},
 		{Title: "Latency over time", Text: "As Figure 20, in windows of 2 s.", Charts: overTime[1], SameScale: true},
@@ -179,7 +179,7 @@ func compareFigures(results []*sim.Result) []report.Section {
 	}
 }
 
-func fileFigures(results []*sim.Result) []report.Section {
+func fileFigures(results []*sim.Result) []simreport.Section {
 	var overTime, each panels
 	for _, r := range results {
 		const windows = 20
@@ -190,7 +190,7 @@ func fileFigures(results []*sim.Result) []report.Section {
 			}
 		}
 		add := func(title, axis string, grantedOnly bool, value func(sim.Outcome) float64) {
-			chart := overTime.on(report.Chart{Title: title, X: axisTime, Y: axis})
+			chart := overTime.on(simreport.Chart{Title: title, X: axisTime, Y: axis})
 			byWindow(r, width, grantedOnly, value, func(start time.Duration, mean float64) { chart.Add(r.Strategy, start.Seconds(), mean) })
 		}
 		for _, c := range costs {
@@ -199,7 +199,7 @@ func fileFigures(results []*sim.Result) []report.Section {
 		}
 		add("Hit rate", "requests granted (%)", false, hit)
 	}
-	return []report.Section{
+	return []simreport.Section{
 		{Title: "Over time", Text: "The cost of a granted request, and the share that were granted." + aboutSpread, Charts: overTime},
 		{Title: "Each request", Text: strings.TrimSpace(aboutDensity), Charts: each},
 	}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gohard/go-hard/contrib/sim/papers"
+	"github.com/gohard/go-hard/contrib/internal/papers"
 )
 
 // hcoNodeBytes is about what a simulated node takes, with its share of the frames.

@@ -14,6 +14,20 @@ import (
 // assumedMemory is taken to be available where the system does not say.
 const assumedMemory = 16 << 30
 
+// What a run of the paper's comparison keeps, and a third more for the collector.
+const (
+	bytesPerRun  = 100 << 20
+	bytesPerNode = 85 << 10
+	bytesPerUnit = 200
+	bytesPerJob  = 600
+)
+
+// footprint estimates the bytes of memory that a run needs, given its nodes, their cores
+// and other units in all, and its jobs. Without a memory limit, Go takes about twice that.
+func footprint(nodes, units, jobs int64) float64 {
+	return bytesPerRun + bytesPerNode*float64(nodes) + bytesPerUnit*float64(units) + bytesPerJob*float64(jobs)
+}
+
 // budgetMemory refuses a run that needs more memory than a flag allows, or than there is,
 // and otherwise returns how many such runs fit at once.
 func (a *app) budgetMemory(flag string, need float64) (int, error) {

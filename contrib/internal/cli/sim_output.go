@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
-	"github.com/gohard/go-hard/contrib/sim/report"
+	"github.com/gohard/go-hard/contrib/internal/simreport"
 )
 
 // simOutput is the files that a simulation writes.
@@ -49,7 +49,7 @@ func (o *simOutput) check() error {
 }
 
 // write writes the files that were asked for.
-func (o *simOutput) write(page func() report.Page, csv func(io.Writer) error) error {
+func (o *simOutput) write(page func() simreport.Page, csv func(io.Writer) error) error {
 	save := func(path string, content func(io.Writer) error) error {
 		if path == "" {
 			return nil

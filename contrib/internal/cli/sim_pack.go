@@ -14,10 +14,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/internal/joblist"
+	"github.com/gohard/go-hard/contrib/internal/pack"
+	"github.com/gohard/go-hard/contrib/internal/simreport"
 	"github.com/gohard/go-hard/contrib/probe"
-	"github.com/gohard/go-hard/contrib/probe/joblist"
-	"github.com/gohard/go-hard/contrib/sim/pack"
-	"github.com/gohard/go-hard/contrib/sim/report"
 )
 
 const (
@@ -85,9 +85,9 @@ func (f *packFlags) run(a *app, cmd *cobra.Command, args []string) error {
 		}
 	}
 	table := resultTable(results)
-	page := func() report.Page {
-		sections := append(pack.Sections(results), report.Section{Title: "All runs", Table: table})
-		return report.Page{Title: "Simulation: pack", Command: commandLine(cmd, args), Sections: sections}
+	page := func() simreport.Page {
+		sections := append(pack.Sections(results), simreport.Section{Title: "All runs", Table: table})
+		return simreport.Page{Title: "Simulation: pack", Command: commandLine(cmd, args), Sections: sections}
 	}
 	rows := append([][]string{table.Headings}, table.Rows...)
 	return errors.Join(err, f.output.write(page, func(w io.Writer) error { return csv.NewWriter(w).WriteAll(rows) }))

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gohard/go-hard/contrib/sim"
 	"github.com/gohard/go-hard/contrib/sim/manycore"
 )
 
@@ -19,7 +18,7 @@ const uniformHost, variedHost = 10, 55
 // paperFootprint estimates a run in which every tenth host asks so many times.
 func paperFootprint(cores, hostSize, queries int) float64 {
 	hosts := int64(cores / hostSize)
-	return sim.Footprint(hosts, int64(cores), min(hosts, 1<<32)/10*int64(queries))
+	return footprint(hosts, int64(cores), min(hosts, 1<<32)/10*int64(queries))
 }
 
 var mixes = []string{manycore.Mixed.String(), manycore.Identical.String(), manycore.Distinct.String()}

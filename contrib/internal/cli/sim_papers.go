@@ -16,8 +16,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/gohard/go-hard/contrib/sim/papers"
-	"github.com/gohard/go-hard/contrib/sim/report"
+	"github.com/gohard/go-hard/contrib/internal/papers"
+	"github.com/gohard/go-hard/contrib/internal/simreport"
 )
 
 func simVIRDCommand(a *app) *cobra.Command {
@@ -48,7 +48,7 @@ const smallRun = 256 << 20
 type rerun[E, R any] struct {
 	runs      []E
 	do        func(E, context.Context, uint64) ([]R, error)
-	sections  func([]R) []report.Section
+	sections  func([]R) []simreport.Section
 	broken    func(R) bool   // may be nil
 	footprint func() float64 // of the largest run, in bytes; nil is smallRun
 }
@@ -88,9 +88,9 @@ func (r rerun[E, R]) command(a *app, use, short string) *cobra.Command {
 		if r.broken != nil && slices.ContainsFunc(results, r.broken) {
 			err = errors.Join(err, errors.New("a run broke a promise: see its violations"))
 		}
-		page := func() report.Page {
-			sections := append(r.sections(results), report.Section{Title: "All runs", Table: table})
-			return report.Page{Title: "Simulation: " + use, Command: commandLine(cmd, args), Sections: sections}
+		page := func() simreport.Page {
+			sections := append(r.sections(results), simreport.Section{Title: "All runs", Table: table})
+			return simreport.Page{Title: "Simulation: " + use, Command: commandLine(cmd, args), Sections: sections}
 		}
 		return errors.Join(err, output.write(page, func(w io.Writer) error { return csv.NewWriter(w).WriteAll(rows) }))
 	}
@@ -143,8 +143,8 @@ func (r rerun[E, R]) run(ctx context.Context, a *app, seeds []uint64, workers in
 }
 
 // resultTable lays out flat structs under the names that their JSON has.
-func resultTable[R any](results []R) *report.Table {
-	table := &report.Table{Rows: make([][]string, len(results))}
+func resultTable[R any](results []R) *simreport.Table {
+	table := &simreport.Table{Rows: make([][]string, len(results))}
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[R]()) {
 		name := field.Tag.Get("json")
 		if name == "" || name == "-" {

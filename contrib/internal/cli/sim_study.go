@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gohard/go-hard/contrib/internal/simreport"
 	"github.com/gohard/go-hard/contrib/sim"
-	"github.com/gohard/go-hard/contrib/sim/report"
 	"github.com/gohard/go-hard/overlay"
 )
 
@@ -32,7 +32,7 @@ type study struct {
 
 	variants  func(cores int) []variant
 	footprint func(cores int) float64 // of one run, in bytes
-	figures   func([]*sim.Result) []report.Section
+	figures   func([]*sim.Result) []simreport.Section
 
 	output simOutput
 	memory string
@@ -104,10 +104,10 @@ func (s *study) run(a *app, cmd *cobra.Command, args []string) error {
 	if len(results) == 0 {
 		return err
 	}
-	page := func() report.Page {
-		return report.Page{Title: "Simulation: " + results[0].Scenario, Command: commandLine(cmd, args), Sections: s.sections(results)}
+	page := func() simreport.Page {
+		return simreport.Page{Title: "Simulation: " + results[0].Scenario, Command: commandLine(cmd, args), Sections: s.sections(results)}
 	}
-	if failed := s.output.write(page, func(w io.Writer) error { return report.WriteCSV(w, results) }); failed != nil {
+	if failed := s.output.write(page, func(w io.Writer) error { return simreport.WriteCSV(w, results) }); failed != nil {
 		return failed
 	}
 	for _, r := range results {
@@ -220,7 +220,7 @@ func writeRun(w io.Writer, r *sim.Result, first bool) {
 		fixed(2, r.LatencyMS), fixed(2, r.FloorLatencyMS), fixed(2, r.LatencyP99MS), r.Violations, plain(r.Variant))
 }
 
-func (s *study) sections(results []*sim.Result) []report.Section {
+func (s *study) sections(results []*sim.Result) []simreport.Section {
 	sections := s.figures(results)
 	var pictured *sim.Result
 	for _, r := range results {
@@ -231,10 +231,10 @@ func (s *study) sections(results []*sim.Result) []report.Section {
 	if r := pictured; r != nil {
 		text := fmt.Sprintf("A dot for each of %d hosts, with %d cores in all, under seed %d. It formed by its own messages: "+
 			"the last node joined after %.0f ms, and forming took %d frames.", r.Hosts, r.Cores, r.Seed, r.FormationMS, r.FormationMessages)
-		sections = append(sections, report.Section{Title: "The overlay that formed", Text: text, Overlay: r.Overlay})
+		sections = append(sections, simreport.Section{Title: "The overlay that formed", Text: text, Overlay: r.Overlay})
 	}
-	return append(sections, report.Section{
-		Title: "All runs", Table: report.Summary(results),
+	return append(sections, simreport.Section{
+		Title: "All runs", Table: simreport.Summary(results),
 		Text: "Means over seeds. Messages and latency are those of a granted request. The floor is what requesters that know everything would get.",
 	})
 }

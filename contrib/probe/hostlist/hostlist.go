@@ -8,9 +8,8 @@ import (
 	"strings"
 
 	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/internal/table"
 	"github.com/gohard/go-hard/contrib/probe/internal/machine"
-	"github.com/gohard/go-hard/contrib/probe/internal/names"
-	"github.com/gohard/go-hard/contrib/probe/internal/table"
 )
 
 // The header must be among the first rows and bytes of the file.
@@ -35,19 +34,6 @@ func Read(file string, r io.Reader) (codec.Inventory, error) {
 		return codec.Inventory{}, err
 	}
 	return l.read(total)
-}
-
-// Expand returns the names that a list such as "login,n[01-16,20]" stands for.
-// It refuses more than codec.MaxHosts before it expands any.
-func Expand(pattern string) ([]string, error) {
-	list, err := names.Parse(pattern)
-	if err != nil {
-		return nil, err
-	}
-	if list.Count() > codec.MaxHosts {
-		return nil, fmt.Errorf("%.60q names more hosts than the limit of %d", pattern, codec.MaxHosts)
-	}
-	return slices.Collect(list.All()), nil
 }
 
 // A list is a file being read.

@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/internal/names"
+	"github.com/gohard/go-hard/contrib/internal/table"
 	"github.com/gohard/go-hard/contrib/probe/internal/machine"
-	"github.com/gohard/go-hard/contrib/probe/internal/names"
-	"github.com/gohard/go-hard/contrib/probe/internal/table"
 )
 
 // A row is the row that a list's reader is at.

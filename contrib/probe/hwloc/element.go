@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/gohard/go-hard/codec"
-	"github.com/gohard/go-hard/contrib/probe/internal/cpuset"
+	"github.com/gohard/go-hard/contrib/internal/cpuset"
 )
 
 const maxElements = 1 << 20

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/gohard/go-hard/codec"
-	"github.com/gohard/go-hard/contrib/probe/internal/cpuset"
+	"github.com/gohard/go-hard/contrib/internal/cpuset"
+	"github.com/gohard/go-hard/contrib/internal/names"
 	"github.com/gohard/go-hard/contrib/probe/internal/machine"
-	"github.com/gohard/go-hard/contrib/probe/internal/names"
 )
 
 const maxGresCount = int64(codec.MaxPool / codec.Whole)

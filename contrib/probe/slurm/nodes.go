@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/internal/names"
 	"github.com/gohard/go-hard/contrib/probe/internal/machine"
-	"github.com/gohard/go-hard/contrib/probe/internal/names"
 )
 
 // A nodeLine is what one NodeName line says of all its hosts.

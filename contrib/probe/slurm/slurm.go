@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/internal/names"
 	"github.com/gohard/go-hard/contrib/probe/internal/machine"
-	"github.com/gohard/go-hard/contrib/probe/internal/names"
 )
 
 // Read reads slurm.conf from r. The other files are looked for in the folder of

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gohard/go-hard/contrib/probe/internal/cpuset"
+	"github.com/gohard/go-hard/contrib/internal/cpuset"
 )
 
 // limits says what the process may use.

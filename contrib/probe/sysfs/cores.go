@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/gohard/go-hard/codec"
-	"github.com/gohard/go-hard/contrib/probe/internal/cpuset"
+	"github.com/gohard/go-hard/contrib/internal/cpuset"
 	"github.com/gohard/go-hard/contrib/probe/internal/machine"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/gohard/go-hard/contrib/probe/internal/cpuset"
+	"github.com/gohard/go-hard/contrib/internal/cpuset"
 	"github.com/gohard/go-hard/contrib/probe/internal/machine"
 )
 

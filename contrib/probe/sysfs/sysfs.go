@@ -9,8 +9,8 @@ import (
 	"sync"
 
 	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/internal/cpuset"
 	"github.com/gohard/go-hard/contrib/probe"
-	"github.com/gohard/go-hard/contrib/probe/internal/cpuset"
 	"github.com/gohard/go-hard/contrib/probe/internal/machine"
 )
 

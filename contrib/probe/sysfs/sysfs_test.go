@@ -13,7 +13,7 @@ import (
 	"testing/fstest"
 
 	"github.com/gohard/go-hard/codec"
-	"github.com/gohard/go-hard/contrib/probe/internal/cpuset"
+	"github.com/gohard/go-hard/contrib/internal/cpuset"
 	"github.com/gohard/go-hard/contrib/probe/internal/probetest"
 )
 

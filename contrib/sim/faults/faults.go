@@ -52,7 +52,7 @@ type Result struct {
 	Broken     []sim.Violation `json:"-"` // the first of the violations
 }
 
-// Repeat returns the command that runs the seed again.
+// Repeat returns the command that runs the seed again, if its strategy is one of the command's.
 func (r *Result) Repeat() string {
 	return fmt.Sprintf("hard sim faults --strategy %s --seed %d", r.Strategy, r.Seed)
 }

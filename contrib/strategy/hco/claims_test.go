@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/internal/hcoview"
 	"github.com/gohard/go-hard/overlay"
 )
 
@@ -17,7 +18,7 @@ func TestPhysicallyCloseNodesShareACluster(t *testing.T) {
 		g := newGrid(t, New(Options{}), net, nodes, nil)
 		for i, a := range g.agents {
 			for j, b := range g.agents {
-				if same := Inspect(a).Cluster == Inspect(b).Cluster; same != (net.of(i) == net.of(j)) {
+				if same := a.View().Cluster == b.View().Cluster; same != (net.of(i) == net.of(j)) {
 					t.Fatalf("of %d nodes, at sites %d and %d: sharing a cluster is %v", nodes, net.of(i), net.of(j), same)
 				}
 			}
@@ -48,7 +49,7 @@ func TestANodeHasAtMostSevenNeighboursOnOneOrderedRing(t *testing.T) {
 	ring := slices.SortedFunc(slices.Values(g.agents), func(a, b *agent) int { return cmp.Compare(a.id, b.id) })
 	most := 0
 	for i, a := range ring {
-		v := Inspect(a)
+		v := a.View()
 		if want := ring[(i+1)%len(ring)].env.Self().Name; v.Successor != want {
 			t.Errorf("the successor of %s is %s, not %s", a.env.Self().Name, v.Successor, want)
 		}
@@ -87,8 +88,8 @@ func TestRandomisedProbingGetsPastAFailedDirectoryNode(t *testing.T) {
 		asker += 6
 	}
 	g.Nodes()[dead].Crash()
-	if o := g.find(asker, "1 fpga"); o.Err != nil || Inspect(g.agents[asker]).Unanswered == 0 {
-		t.Errorf("after %d unanswered lookups: %v", Inspect(g.agents[asker]).Unanswered, o.Err)
+	if o := g.find(asker, "1 fpga"); o.Err != nil || g.agents[asker].View().Unanswered == 0 {
+		t.Errorf("after %d unanswered lookups: %v", g.agents[asker].View().Unanswered, o.Err)
 	}
 }
 
@@ -112,7 +113,7 @@ func TestTheTokenSavesMessagesInAClusterOfMoreThanThree(t *testing.T) {
 		o.Period, o.Round = time.Second, time.Second
 		g := newGrid(t, New(o), 1, 8, func(int) []codec.Vnode { return []codec.Vnode{codec.MemoryPool(1 << 30), codec.GPUs(1, nil)} })
 		g.received = func(_ int, msg overlay.Message) {
-			if PurposeOf(msg) != Upkeep {
+			if new(agent).PurposeOf(msg) != hcoview.Upkeep {
 				messages++
 			}
 		}
@@ -146,10 +147,10 @@ func TestRequestsShareTheTokenWhileTheyKeepComing(t *testing.T) {
 func TestInAQuietClusterTheTokenComesOnlyForReports(t *testing.T) {
 	const nodes, periods = 12, 5
 	g := newGrid(t, New(Options{}), 1, nodes, only(0))
-	var messages [Circulating + 1]int
-	g.received = func(_ int, msg overlay.Message) { messages[PurposeOf(msg)]++ }
+	var messages [hcoview.Circulating + 1]int
+	g.received = func(_ int, msg overlay.Message) { messages[new(agent).PurposeOf(msg)]++ }
 	g.RunFor(periods * 4 * time.Second)
-	if n := messages[Reporting] + messages[Circulating]; n > periods*2*nodes {
+	if n := messages[hcoview.Reporting] + messages[hcoview.Circulating]; n > periods*2*nodes {
 		t.Errorf("%d periods took %d messages", periods, n)
 	}
 	g.keeper("fpga", 0)
@@ -163,7 +164,7 @@ func TestRoutesAcrossALargeClusterAreShort(t *testing.T) {
 	g := newGrid(t, New(Options{NoToken: true}), 1, nodes, only(0))
 	messages := 0
 	g.received = func(_ int, msg overlay.Message) {
-		if PurposeOf(msg) == Discovery {
+		if new(agent).PurposeOf(msg) == hcoview.Discovery {
 			messages++
 		}
 	}
@@ -193,8 +194,8 @@ func TestDescriptorsAreHandedOverOnJoiningAndLeaving(t *testing.T) {
 		g.keeper("fpga", 0)
 		g.RunFor(6 * time.Second) // for those who link to it to notice
 		asker := other(1, second)
-		if o := g.find(asker, "1 fpga"); o.owner != 0 || Inspect(g.agents[asker]).Unanswered > 0 {
-			t.Errorf("%s: after the directory node left: %v, and %d lookups lost", s.Name(), o.Err, Inspect(g.agents[asker]).Unanswered)
+		if o := g.find(asker, "1 fpga"); o.owner != 0 || g.agents[asker].View().Unanswered > 0 {
+			t.Errorf("%s: after the directory node left: %v, and %d lookups lost", s.Name(), o.Err, g.agents[asker].View().Unanswered)
 		}
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/gohard/go-hard/codec"
-	"github.com/gohard/go-hard/contrib/probe/internal/cpuset"
-	"github.com/gohard/go-hard/contrib/probe/internal/names"
+	"github.com/gohard/go-hard/contrib/internal/cpuset"
+	"github.com/gohard/go-hard/contrib/internal/names"
 )
 
 // A Machine is a host whose wiring is known. It lists what is not offered too,

@@ -9,7 +9,7 @@ import (
 	"unicode"
 
 	"github.com/gohard/go-hard/codec"
-	"github.com/gohard/go-hard/contrib/probe/internal/names"
+	"github.com/gohard/go-hard/contrib/internal/names"
 )
 
 // Traits holds what is known of a core or a GPU. Zero is unknown.

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/gohard/go-hard/codec"
-	"github.com/gohard/go-hard/contrib/probe/internal/cpuset"
+	"github.com/gohard/go-hard/contrib/internal/cpuset"
 )
 
 // Text writes a line for each host, and one below it for each vnode. It leaves

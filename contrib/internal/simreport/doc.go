@@ -1,0 +1,3 @@
+// Package simreport writes the results of simulations as one self-contained HTML page of
+// plots and tables, or as CSV.
+package simreport
