@@ -14,12 +14,6 @@ import (
 // and not one, such as the latency between them.
 const Independent = -1
 
-// MaxValueText is the most bytes in one text, set, name or label.
-const MaxValueText = 16 << 10
-
-// maxSetBits is the width of the widest bitstring of flags.
-const maxSetBits = 256
-
 // An Attribute is one property that a schema defines.
 type Attribute struct {
 	ID          int

@@ -10,9 +10,9 @@ import (
 	"github.com/cespare/xxhash/v2"
 )
 
-// FrameOverhead is how many bytes a frame adds to its payload: four of length
+// frameOverhead is how many bytes a frame adds to its payload: four of length
 // and four of checksum.
-const FrameOverhead = 8
+const frameOverhead = 8
 
 // Errors of ReadFrame.
 var (
@@ -22,7 +22,7 @@ var (
 
 // AppendFrame appends payload, which must be under 4 GiB, as one frame.
 func AppendFrame(b, payload []byte) []byte {
-	b = slices.Grow(b, FrameOverhead+len(payload))
+	b = slices.Grow(b, frameOverhead+len(payload))
 	b = binary.BigEndian.AppendUint32(b, uint32(len(payload)))
 	b = binary.BigEndian.AppendUint32(b, uint32(xxhash.Sum64(payload)))
 	return append(b, payload...)
@@ -33,7 +33,7 @@ func AppendFrame(b, payload []byte) []byte {
 // more than limit bytes unread. The error is io.EOF only between frames. After
 // any error the stream's place is lost.
 func ReadFrame(r io.Reader, limit int) ([]byte, error) {
-	var header [FrameOverhead]byte
+	var header [frameOverhead]byte
 	if _, err := io.ReadFull(r, header[:]); err != nil {
 		return nil, err
 	}

@@ -129,7 +129,7 @@ type hostReader struct {
 // any bytes, keeps none of them, and allocates within the limits on a host. It
 // checks the host's structure; Normalize checks its values.
 func (s *Schema) DecodeHost(b []byte) (*Host, error) {
-	r := hostReader{reader: reader{b: b, shared: make([]string, 0, 16)}, schema: s, units: MaxHostUnits, cpus: MaxHostCPUs}
+	r := hostReader{reader: reader{b: b, shared: make([]string, 0, 16)}, schema: s, units: MaxHostUnits, cpus: maxHostCPUs}
 	r.format()
 	h := &Host{Name: r.text()}
 	h.Part = r.uint()&1 != 0

@@ -7,16 +7,8 @@ import (
 	"io/fs"
 	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
-)
-
-// Limits on users' input, for every reader.
-const (
-	MaxText  = 64 << 20  // bytes of one file
-	MaxHosts = 1_000_000 // hosts of one inventory
-	MaxDepth = 32        // levels of nesting
 )
 
 // An InputError is a fault in a user's file or request. Lines and columns
@@ -44,6 +36,19 @@ func (e *InputError) Error() string {
 	}
 	return strings.Join(place, ":") + ": " + e.Message
 }
+
+// An EntryError says which of an inventory's hosts, or of the attributes given
+// to [NewSchema], is wrong, so that a reader can point at its line.
+type EntryError struct {
+	Index int
+	Err   error
+}
+
+// Error returns the cause's message.
+func (e *EntryError) Error() string { return e.Err.Error() }
+
+// Unwrap returns the cause.
+func (e *EntryError) Unwrap() error { return e.Err }
 
 // ReadText reads a user's file whole and returns it as UTF-8. It strips a byte
 // order mark, and decodes UTF-16 and Windows-1252. It refuses binary data, and
@@ -127,90 +132,3 @@ func utf16Order(b []byte) binary.ByteOrder {
 	}
 	return nil
 }
-
-// Nearest returns the known word that word most likely misspells, ignoring
-// case, if any is close. Of equally close ones it returns the first.
-func Nearest(word string, known []string) (string, bool) {
-	const longest = 256
-	if len(word) > longest {
-		return "", false
-	}
-	typed := []rune(strings.ToLower(word))
-	best, least := "", min(len(typed)-1, max(1, (len(typed)+1)/3))+1
-	for _, k := range known {
-		if len(k) > longest {
-			continue
-		}
-		if d := editDistance(typed, []rune(strings.ToLower(k))); d < least {
-			best, least = k, d
-		}
-	}
-	if best != "" || len(typed) < 3 {
-		return best, best != ""
-	}
-	for _, k := range known { // a word cut short, or one that runs on
-		if a, b := string(typed), strings.ToLower(k); len(b) >= 3 && (strings.HasPrefix(a, b) || strings.HasPrefix(b, a)) {
-			return k, true
-		}
-	}
-	return "", false
-}
-
-// editDistance counts insertions, deletions, changes and swaps of neighbours.
-func editDistance(a, b []rune) int {
-	older, previous, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range a {
-		older, previous, row = previous, row, older
-		row[0] = i + 1
-		for j := range b {
-			change := previous[j]
-			if a[i] != b[j] {
-				change++
-			}
-			row[j+1] = min(change, previous[j+1]+1, row[j]+1)
-			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
-				row[j+1] = min(row[j+1], older[j-1]+1)
-			}
-		}
-	}
-	return row[len(b)]
-}
-
-// suggest ends a message about an unknown word.
-func suggest(word string, known []string) string {
-	const listed = 20
-	switch near, ok := Nearest(word, known); {
-	case ok:
-		return "; did you mean " + near + "?"
-	case len(known) == 0:
-		return ""
-	case len(known) > listed:
-		return "; expected one of " + strings.Join(known[:listed], ", ") + ", …"
-	}
-	return "; expected one of " + strings.Join(known, ", ")
-}
-
-// clip quotes a user's text for a message, cut to a readable length.
-func clip(s string) string {
-	const most = 60
-	if len(s) > most {
-		s = strings.ToValidUTF8(s[:most], "") + "…"
-	}
-	return strconv.Quote(s)
-}
-
-// isName reports whether s can be written as a bare word that is not a number.
-func isName(s string) bool {
-	for i, r := range s {
-		if !unicode.IsLetter(r) && r != '_' && (i == 0 || !unicode.IsDigit(r) && r != '.' && r != '-') {
-			return false
-		}
-	}
-	return s != "" && len(s) <= maxName
-}
-
-// maxName is the most bytes in the name of a host, kind, layer, attribute or label.
-const maxName = 255

@@ -56,7 +56,7 @@ func TestReadTextRefuses(t *testing.T) {
 func TestNearest(t *testing.T) {
 	known := []string{"CCR", "L1S", "clock", "vendor", "features"}
 	for word, want := range map[string]string{"CRC": "CCR", "l1x": "L1S", "clok": "clock", "clockrate": "clock", "feat": "features", "rack": "", "x": "", "": ""} {
-		if got, ok := Nearest(word, known); got != want || ok != (want != "") {
+		if got, ok := NearestWord(word, known); got != want || ok != (want != "") {
 			t.Errorf("%q: got %q, want %q", word, got, want)
 		}
 	}

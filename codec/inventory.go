@@ -27,6 +27,21 @@ const Nowhere = -1
 // A Key names an attribute or a label, in lower case.
 type Key string
 
+// The levels, which are keys under every schema. The value of KeyHost is a
+// host's name, and the others are numbers within a host.
+const (
+	KeyHost    Key = "host"
+	KeyPackage Key = "package"
+	KeyNUMA    Key = "numa"
+	KeyDie     Key = "die"
+)
+
+// The keys of a condition on a pair of resources.
+const (
+	KeyLatency   Key = "latency"   // one way, a Duration
+	KeyBandwidth Key = "bandwidth" // a BitRate
+)
+
 // Attributes holds values of a schema's attributes. An absent one is unknown.
 type Attributes map[Key]Value
 
@@ -101,7 +116,7 @@ type Unit struct {
 }
 
 // A Link declares the distance from a host to every other host whose Key, a
-// label or "host", has the given Value. Zero is unknown.
+// label or KeyHost, has the given Value. Zero is unknown.
 type Link struct {
 	Key       Key
 	Value     string

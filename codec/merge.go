@@ -18,12 +18,12 @@ func MergeSummaries(parts ...*Summary) *Summary {
 		if p == nil {
 			continue
 		}
-		if widest == nil || p.Covers(widest) && !widest.Covers(p) {
+		if widest == nil || p.covers(widest) && !widest.covers(p) {
 			widest = p
 		}
 		count, part = count+len(p.Shapes), part || p.Part
 	}
-	if widest != nil && !slices.ContainsFunc(parts, func(p *Summary) bool { return !widest.Covers(p) }) {
+	if widest != nil && !slices.ContainsFunc(parts, func(p *Summary) bool { return !widest.covers(p) }) {
 		return widest
 	}
 	shapes := make([]*Shape, 0, count)
@@ -35,7 +35,7 @@ func MergeSummaries(parts ...*Summary) *Summary {
 	return &Summary{Shapes: reduce(shapes), Part: part}
 }
 
-// reduce returns shapes that cover the given ones, in order, at most MaxShapes
+// reduce returns shapes that cover the given ones, in order, at most maxShapes
 // if the kinds allow, and none with attributes that another's cover. That last
 // rule makes two summaries equal if each covers the other.
 func reduce(shapes []*Shape) []Shape {
@@ -49,9 +49,9 @@ func reduce(shapes []*Shape) []Shape {
 		}
 	}
 	// Absorbing compares all pairs, so it waits until there are few.
-	shapes = absorb(mergeNeighbours(distinct, 2*MaxShapes))
-	if len(shapes) > MaxShapes {
-		shapes = absorb(mergeNeighbours(shapes, MaxShapes))
+	shapes = absorb(mergeNeighbours(distinct, 2*maxShapes))
+	if len(shapes) > maxShapes {
+		shapes = absorb(mergeNeighbours(shapes, maxShapes))
 	}
 	slices.SortFunc(shapes, orderShapes)
 	out := listOf[Shape](len(shapes))
@@ -137,7 +137,7 @@ func mergeCost(a, b *Shape) float64 {
 		case r.weight > 0 && (s.covers(t) || t.covers(s)):
 			cost += r.weight / 4
 		case r.weight > 0:
-			cost += r.weight * float64(min(len(s.Values)+len(t.Values)+2, MaxSpanValues)) / 4
+			cost += r.weight * float64(min(len(s.Values)+len(t.Values)+2, maxSpanValues)) / 4
 		default:
 			least, most := s.boundsWith(t)
 			cost += math.Log2((math.Abs(most.Float()) + 1) / (math.Abs(least.Float()) + 1))

@@ -9,21 +9,9 @@ import (
 	"strings"
 )
 
-// A HostError says which of an inventory's hosts is wrong, so that a reader can
-// point at its line.
-type HostError struct {
-	Index int
-	Err   error
-}
-
-func (e *HostError) Error() string { return e.Err.Error() }
-
-// Unwrap returns the cause.
-func (e *HostError) Unwrap() error { return e.Err }
-
 // Validate reports the first fault of an inventory: a bad name, a host or unit
 // that is there twice, a value that does not fit, or a limit that is passed.
-// A fault of one host is a *HostError.
+// A fault of one host is an [*EntryError].
 func (inv Inventory) Validate() error {
 	return inv.normalizeEach(func(Host) {})
 }
@@ -76,7 +64,7 @@ func (inv Inventory) normalizeEach(yield func(Host)) error {
 		}
 		name, id := strings.ToLower(h.Name), hardwareIDOf(&h)
 		if names[name] {
-			return &HostError{i, fmt.Errorf("duplicate host %s: each host needs a name of its own", clip(h.Name))}
+			return &EntryError{i, fmt.Errorf("duplicate host %s: each host needs a name of its own", clip(h.Name))}
 		}
 		names[name] = true
 		err := normalizeDetails(&h)
@@ -87,7 +75,7 @@ func (inv Inventory) normalizeEach(yield func(Host)) error {
 			checked[id] = hardware{h.Vnodes, h.Attributes}
 		}
 		if err != nil {
-			return &HostError{i, fmt.Errorf("host %s: %w", clip(h.Name), err)}
+			return &EntryError{i, fmt.Errorf("host %s: %w", clip(h.Name), err)}
 		}
 		yield(h)
 	}

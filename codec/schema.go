@@ -12,12 +12,6 @@ import (
 	"github.com/cespare/xxhash/v2"
 )
 
-// Bounds on a schema.
-const (
-	MaxAttributes = 1024
-	maxChoices    = 4096 // of one attribute
-)
-
 // A Schema defines layers and their attributes. It is immutable.
 type Schema struct {
 	name        string
@@ -51,20 +45,9 @@ func (t Tier) String() string {
 	return "super"
 }
 
-// An AttributeError says which of the attributes given to NewSchema is wrong.
-type AttributeError struct {
-	Index int
-	Err   error
-}
-
-func (e *AttributeError) Error() string { return e.Err.Error() }
-
-// Unwrap returns the cause.
-func (e *AttributeError) Unwrap() error { return e.Err }
-
 // NewSchema builds a schema from its layers' names, lowest first, and its
 // attributes. It copies both, and orders the attributes by layer and then as
-// given, with the independent ones last.
+// given, with the independent ones last. A fault of one attribute is an [*EntryError].
 func NewSchema(name string, layers []string, attributes []Attribute) (*Schema, error) {
 	if len(layers) > MaxDepth || len(attributes) > MaxAttributes {
 		return nil, fmt.Errorf("a schema may have at most %d layers and %d attributes", MaxDepth, MaxAttributes)
@@ -84,7 +67,7 @@ func NewSchema(name string, layers []string, attributes []Attribute) (*Schema, e
 		a.Key, a.Choices = Key(strings.ToLower(a.Name)), slices.Clone(a.Choices)
 		a.synonyms, a.fraction = nil, false
 		if err := cmp.Or(a.check(len(layers)), a.checkChoices(), a.checkUnique(attributes[:i])); err != nil {
-			return nil, &AttributeError{Index: i, Err: err}
+			return nil, &EntryError{Index: i, Err: err}
 		}
 	}
 	slices.SortStableFunc(attributes, func(a, b Attribute) int { return cmp.Compare(uint(a.Layer), uint(b.Layer)) })
@@ -228,7 +211,6 @@ func tierOfLayer(layer, layers int) Tier {
 
 // Traits holds everything that a condition can test of one vnode.
 type Traits struct {
-	Kind   Kind
 	Host   string
 	Values []Value // by schema index: the host's and the vnode's, dynamic ones too
 	Labels Labels  // shared with the host
@@ -237,7 +219,7 @@ type Traits struct {
 // Traits flattens a vnode of a normalized host, for fast matching.
 func (s *Schema) Traits(h *Host, vnode int) Traits {
 	v := &h.Vnodes[vnode]
-	t := Traits{Kind: v.Kind, Host: h.Name, Values: make([]Value, len(s.Attributes())), Labels: h.Labels}
+	t := Traits{Host: h.Name, Values: make([]Value, len(s.Attributes())), Labels: h.Labels}
 	for i := range t.Values {
 		t.Values[i] = s.valueOf(i, h, v)
 	}

@@ -126,7 +126,7 @@ func (s *Span) join(t *Span) *Span {
 	if !s.Open && !t.Open {
 		values := slices.Concat(s.Values, t.Values)
 		slices.SortFunc(values, orderValues)
-		if values = slices.Compact(values); len(values) <= MaxSpanValues {
+		if values = slices.Compact(values); len(values) <= maxSpanValues {
 			both.Values = slices.Clip(values)
 			both.bound()
 			return both

@@ -43,9 +43,9 @@ func newStamp(hex, fields string) Stamp {
 	return Stamp{hash: d.Sum64(), hex: hex, fields: fields}
 }
 
-// Stamp returns a vnode's stamp in one layer. The vnode is ignored for the
+// LayerStamp returns a vnode's stamp in one layer. The vnode is ignored for the
 // host's layer. A value that does not fit its field is an error.
-func (s *Schema) Stamp(layer int, h *Host, vnode int) (Stamp, error) {
+func (s *Schema) LayerStamp(layer int, h *Host, vnode int) (Stamp, error) {
 	if layer < 0 || layer >= len(s.Layers()) {
 		return Stamp{}, fmt.Errorf("no layer %d: the schema has %d, numbered from 0", layer, len(s.Layers()))
 	}
@@ -244,10 +244,10 @@ func (st Stamp) Compare(other Stamp) int {
 	return cmp.Compare(len(st.fields), len(other.fields))
 }
 
-// AppendBinary writes the mask and the digits, plain or coded with their
+// MarshalBinary writes the mask and the digits, plain or coded with their
 // table, whichever is shorter. It never fails.
-func (st Stamp) AppendBinary(b []byte) ([]byte, error) {
-	b = append(binary.AppendUvarint(b, uint64(len(st.fields))), st.fields...)
+func (st Stamp) MarshalBinary() ([]byte, error) {
+	b := append(binary.AppendUvarint(nil, uint64(len(st.fields))), st.fields...)
 	header := uint64(len(st.hex)) << 1
 	if code := llh.New(st.hex); code.Size() < (len(st.hex)+1)/2 {
 		return code.Append(binary.AppendUvarint(b, header|1), st.hex), nil
@@ -255,12 +255,9 @@ func (st Stamp) AppendBinary(b []byte) ([]byte, error) {
 	return appendNibbles(binary.AppendUvarint(b, header), st.hex), nil
 }
 
-// MarshalBinary returns what AppendBinary writes.
-func (st Stamp) MarshalBinary() ([]byte, error) { return st.AppendBinary(nil) }
-
 var errStampFields = errors.New("damaged stamp: its digits do not match its fields")
 
-// UnmarshalBinary reads what AppendBinary wrote. It is safe on any bytes, and
+// UnmarshalBinary reads what MarshalBinary wrote. It is safe on any bytes, and
 // keeps none of them.
 func (st *Stamp) UnmarshalBinary(b []byte) error {
 	r := reader{b: b}

@@ -31,7 +31,7 @@ func TestCoreAHasTheStampsOfTable2(t *testing.T) {
 		hex  string
 		bits int
 	}{{"07D00800009604", 30}, {"0008012", 12}, {"20000500520064", 26}} {
-		if st, err := s.Stamp(layer, h, 0); st.Hex() != want.hex || st.LLHBits() != want.bits || err != nil {
+		if st, err := s.LayerStamp(layer, h, 0); st.Hex() != want.hex || st.LLHBits() != want.bits || err != nil {
 			t.Errorf("layer %d: %s in %d bits, %v; want %v", layer, st.Hex(), st.LLHBits(), err, want)
 		}
 	}
@@ -82,21 +82,21 @@ func checkTierValues(t *testing.T, s *Schema, tier Tier, st Stamp, h *Host, vnod
 
 func TestUnknownIsNotZero(t *testing.T) {
 	h := normalized(t, Standard(), NewHost("n", Cores(1, nil), Cores(1, Attributes{KeyL2: Number(0, Bytes)}), GPUs(1, nil), MemoryPool(1)))
-	unknown, _ := Standard().Stamp(0, h, 0)
-	zero, _ := Standard().Stamp(0, h, 1)
+	unknown, _ := Standard().LayerStamp(0, h, 0)
+	zero, _ := Standard().LayerStamp(0, h, 1)
 	if unknown.Hex() != zero.Hex() || unknown == zero || unknown.Hash() == zero.Hash() || unknown.Compare(zero) >= 0 || zero.Mask() != "000010" {
 		t.Errorf("unknown %+v, zero %+v", unknown, zero)
 	}
 	dies := make(map[Stamp]bool)
 	for vnode := range h.Vnodes {
-		st, _ := Standard().Stamp(1, h, vnode)
+		st, _ := Standard().LayerStamp(1, h, vnode)
 		dies[st] = true
 	}
 	if len(dies) != 3 {
 		t.Errorf("cores, GPUs and memory have %d die stamps, want 3", len(dies))
 	}
 	h.Vnodes[0].Attributes = Attributes{KeyL1: Number(1<<32, Bytes)}
-	_, err := Standard().Stamp(0, h, 0)
+	_, err := Standard().LayerStamp(0, h, 0)
 	wantError(t, err, "too wide")
 }
 

@@ -7,20 +7,17 @@ import (
 
 // Bounds on a summary.
 const (
-	MaxShapes     = 32 // unless there are more kinds than that
-	MaxSpanValues = 8
+	maxShapes     = 32 // unless there are more kinds than that
+	maxSpanValues = 8
 	maxShapeKeys  = 64 // label keys of one shape
 )
-
-// HostKey is the label key that stands for a host's name.
-const HostKey Key = "host"
 
 // A Summary is a bounded, static account of any number of hosts. It may say
 // that they have more than they do, never less, so it can prune a search. It is
 // immutable: callers must not change it or the spans that it returns. A nil
 // Summary stands for no hosts.
 type Summary struct {
-	// Shapes are exact while they fit. Past MaxShapes, the most alike are merged.
+	// Shapes are exact while they fit. Past a few dozen, the most alike are merged.
 	Shapes []Shape
 
 	// Part says that some host is shared among nodes.
@@ -48,9 +45,9 @@ type labelSpan struct {
 	span *Span
 }
 
-// orderKeys puts HostKey first, so that it is never dropped.
+// orderKeys puts KeyHost first, so that it is never dropped.
 func orderKeys(a, b Key) int {
-	return cmp.Or(orderBools(a != HostKey, b != HostKey), cmp.Compare(a, b))
+	return cmp.Or(orderBools(a != KeyHost, b != KeyHost), cmp.Compare(a, b))
 }
 
 // A Supply is a dynamic hint for one shape.
@@ -70,7 +67,7 @@ func (sh *Shape) span(index int) *Span {
 	return sh.spans[index]
 }
 
-// Label returns the span of a label, whose values are texts. That of HostKey
+// Label returns the span of a label, whose values are texts. That of KeyHost
 // spans the hosts' names.
 func (sh *Shape) Label(k Key) Span { return *sh.label(k) }
 
@@ -106,12 +103,12 @@ func (sm *Summary) OfHosts() *Summary {
 	return hosts
 }
 
-// Keys returns the label keys that the summary knows of, in order, without HostKey.
-func (sm *Summary) Keys() []Key {
+// LabelKeys returns the label keys that the summary knows of, in order, without KeyHost.
+func (sm *Summary) LabelKeys() []Key {
 	var keys []Key
 	for _, sh := range sm.shapes() {
 		for _, l := range sh.labels {
-			if l.key != HostKey {
+			if l.key != KeyHost {
 				keys = append(keys, l.key)
 			}
 		}
@@ -131,9 +128,9 @@ func (sm *Summary) shapes() []Shape {
 // vnodes the index of the shape that stands for it.
 func (s *Schema) Summarize(h *Host) (sm *Summary, shapeOf []int) {
 	labels := make([]labelSpan, 1, 1+len(h.Labels))
-	labels[0] = labelSpan{HostKey, spanOf(Text(h.Name))}
+	labels[0] = labelSpan{KeyHost, spanOf(Text(h.Name))}
 	for _, k := range sortedKeys(h.Labels) {
-		if k != HostKey && len(labels) <= maxShapeKeys {
+		if k != KeyHost && len(labels) <= maxShapeKeys {
 			labels = append(labels, labelSpan{k, spanOf(Text(h.Labels[k]))})
 		}
 	}
@@ -191,8 +188,8 @@ func (sm *Summary) find(sh *Shape) int {
 	return -1
 }
 
-// Covers reports whether sm allows everything that part does.
-func (sm *Summary) Covers(part *Summary) bool {
+// covers reports whether sm allows everything that part does.
+func (sm *Summary) covers(part *Summary) bool {
 	if sm == part || part == nil {
 		return true
 	}
@@ -205,12 +202,6 @@ func (sm *Summary) Covers(part *Summary) bool {
 		}
 	}
 	return true
-}
-
-// Equal reports whether two summaries say the same, shape for shape.
-func (sm *Summary) Equal(other *Summary) bool {
-	return sm == other || (sm != nil && sm.Part) == (other != nil && other.Part) &&
-		slices.EqualFunc(sm.shapes(), other.shapes(), func(a, b Shape) bool { return orderShapes(&a, &b) == 0 })
 }
 
 func (sh *Shape) sameKind(other *Shape) bool {

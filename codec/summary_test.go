@@ -8,6 +8,12 @@ import (
 	"testing"
 )
 
+// equal reports whether two summaries say the same, shape for shape.
+func (sm *Summary) equal(other *Summary) bool {
+	return sm == other || (sm != nil && sm.Part) == (other != nil && other.Part) &&
+		slices.EqualFunc(sm.shapes(), other.shapes(), func(a, b Shape) bool { return orderShapes(&a, &b) == 0 })
+}
+
 // allows reads a span as a matcher would, from its public fields alone.
 func allows(s Span, v Value) bool {
 	if !v.Known() {
@@ -16,12 +22,12 @@ func allows(s Span, v Value) bool {
 	if s.Min.Known() && (v.Float() < s.Min.Float() || v.Float() > s.Max.Float()) {
 		return false
 	}
-	return len(s.Values) <= MaxSpanValues && (s.Open || slices.Contains(s.Values, v))
+	return len(s.Values) <= maxSpanValues && (s.Open || slices.Contains(s.Values, v))
 }
 
 func checkPresent(t *testing.T, sh *Shape, keys []Key, h *Host, vnode int) {
 	traits := Standard().Traits(h, vnode)
-	ok := sh.Kind == traits.Kind && sh.Most >= h.total(sh.Kind) && allows(sh.Label(HostKey), Text(h.Name))
+	ok := sh.Kind == h.Vnodes[vnode].Kind && sh.Most >= h.total(sh.Kind) && allows(sh.Label(KeyHost), Text(h.Name))
 	for i, v := range traits.Values {
 		ok = ok && allows(sh.Attribute(i), v)
 	}
@@ -45,11 +51,11 @@ func checkedMerge(t *testing.T, rng *rand.Rand, parts []*Summary) *Summary {
 	if !bytes.Equal(b, Standard().AppendSummary(nil, MergeSummaries(shuffled...))) {
 		t.Fatal("the order of the parts mattered")
 	}
-	if again := MergeSummaries(append(shuffled, merged)...); !again.Equal(merged) || MergeSummaries(merged, parts[0]) != merged {
+	if again := MergeSummaries(append(shuffled, merged)...); !again.equal(merged) || MergeSummaries(merged, parts[0]) != merged {
 		t.Fatal("merging again changed the summary")
 	}
 	decoded, err := Standard().DecodeSummary(b)
-	if err != nil || !decoded.Equal(merged) || len(merged.Shapes) > MaxShapes {
+	if err != nil || !decoded.equal(merged) || len(merged.Shapes) > maxShapes {
 		t.Fatalf("%d shapes came back changed: %v", len(merged.Shapes), err)
 	}
 	return decoded
@@ -73,7 +79,7 @@ func TestSummariesNeverExcludeWhatIsThere(t *testing.T) {
 			n := min(len(queue), pick(rng, 2, 3, 8, 50))
 			queue = append(queue[n:], checkedMerge(t, rng, queue[:n]))
 		}
-		top, keys := queue[0], queue[0].Keys()
+		top, keys := queue[0], queue[0].LabelKeys()
 		for i, h := range hosts {
 			covering := top.Covering(leaves[i])
 			for vnode, shape := range shapes[i] {
@@ -84,7 +90,7 @@ func TestSummariesNeverExcludeWhatIsThere(t *testing.T) {
 				checkPresent(t, &top.Shapes[covering[shape]], keys, h, vnode)
 			}
 		}
-		if len(top.Shapes) > MaxShapes-4 {
+		if len(top.Shapes) > maxShapes-4 {
 			full++
 		}
 	}
@@ -123,7 +129,7 @@ func TestIdenticalHostsStayExact(t *testing.T) {
 	if len(top.Shapes) != 2 || top.Shapes[0].Most != 32*Whole || top.Shapes[1].Most != 64<<30 || MergeSummaries(hosts[7], top) != top {
 		t.Fatalf("got %+v", top)
 	}
-	if sh := &top.Shapes[0]; allows(sh.Label("site"), Text("nancy")) || allows(sh.Label("row"), Text("1")) || !slices.Equal(top.Keys(), []Key{"rack", "site"}) {
+	if sh := &top.Shapes[0]; allows(sh.Label("site"), Text("nancy")) || allows(sh.Label("row"), Text("1")) || !slices.Equal(top.LabelKeys(), []Key{"rack", "site"}) {
 		t.Error("labels rule nothing out")
 	}
 }
@@ -134,7 +140,7 @@ func TestRareHardwareStaysApartAmongHostsThatAllDiffer(t *testing.T) {
 	hosts := slices.Insert(fleet(t, 10_000, ownMemory), 5000, rare)
 	for name, top := range map[string]*Summary{"tree": mergeAsTree(hosts), "at once": MergeSummaries(hosts...)} {
 		for _, i := range top.Covering(rare) {
-			if sh := &top.Shapes[i]; sh.Label(HostKey).Open || len(sh.Label(HostKey).Values) != 1 {
+			if sh := &top.Shapes[i]; sh.Label(KeyHost).Open || len(sh.Label(KeyHost).Values) != 1 {
 				t.Errorf("%s: the rare host's %s is blurred with others", name, sh.Kind)
 			}
 		}
@@ -173,10 +179,10 @@ func FuzzDecodeSummary(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if again, err := Standard().DecodeSummary(Standard().AppendSummary(nil, sm)); !sm.Equal(again) {
+		if again, err := Standard().DecodeSummary(Standard().AppendSummary(nil, sm)); !sm.equal(again) {
 			t.Errorf("came back changed: %v", err)
 		}
-		if !MergeSummaries(sm, some).Covers(some) {
+		if !MergeSummaries(sm, some).covers(some) {
 			t.Error("merging lost a shape")
 		}
 	})

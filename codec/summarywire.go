@@ -27,7 +27,7 @@ func (s *Schema) AppendSummary(b []byte, sm *Summary) []byte {
 	w.flags(sm != nil && sm.Part)
 	w.count(len(sm.shapes()))
 	for n := range sm.shapes() {
-		sh, earlier := &sm.Shapes[n], sm.Shapes[max(n-MaxShapes, 0):n]
+		sh, earlier := &sm.Shapes[n], sm.Shapes[max(n-maxShapes, 0):n]
 		w.text(string(sh.Kind))
 		w.count(int(sh.Measure))
 		w.uint(uint64(sh.Most))
@@ -137,7 +137,7 @@ func (r *reader) fullSpan() *Span {
 		}
 		return span
 	}
-	span.Values = listOf[Value](r.count(MaxSpanValues))
+	span.Values = listOf[Value](r.count(maxSpanValues))
 	for i := range span.Values {
 		span.Values[i] = r.value()
 	}

@@ -10,24 +10,6 @@ import (
 	"unicode/utf8"
 )
 
-// Limits on one host.
-const (
-	MaxHostUnits        = 1 << 16 // of all kinds together
-	MaxHostCPUs         = 1 << 18 // hardware threads
-	MaxLabels           = 1024
-	MaxPool      Amount = 1 << 60 // in the pools of one kind
-
-	maxIndex     = 1<<30 - 1 // of a unit, CPU, die, package or NUMA node
-	maxLinks     = 1 << 16
-	maxNUMAPairs = 1 << 20
-)
-
-// MaxUnits is the most units in one inventory.
-const MaxUnits = 1 << 28
-
-// maxKinds bounds the kinds of one inventory, since each has a shape in every summary above it.
-const maxKinds = 1024
-
 func checkWord(what, s string) error {
 	switch {
 	case strings.TrimSpace(s) == "":
@@ -92,8 +74,8 @@ func checkVnodes(h *Host) error {
 			return fmt.Errorf("unit %s/%d %s", k.first.Kind, n, bad)
 		}
 	}
-	if len(cpus) > MaxHostCPUs {
-		return fmt.Errorf("it has more than the limit of %d hardware threads", MaxHostCPUs)
+	if len(cpus) > maxHostCPUs {
+		return fmt.Errorf("it has more than the limit of %d hardware threads", maxHostCPUs)
 	}
 	if n, bad := badIndex(cpus); bad != "" {
 		return fmt.Errorf("CPU %d %s", n, bad)

@@ -20,6 +20,14 @@ const (
 	BitRate                    // bits a second
 )
 
+// Sizes in bytes.
+const (
+	KiB = 1 << (10 * (iota + 1))
+	MiB
+	GiB
+	TiB
+)
+
 // A Form says which sort of value a Value holds.
 type Form uint8
 
@@ -55,6 +63,9 @@ func Real(f float64, d Dimension) Value {
 	}
 	return Value{form: FormNumber, dim: d, bits: math.Float64bits(f), real: true}
 }
+
+// GHz returns a clock rate, rounded to a hertz.
+func GHz(n float64) Value { return Real(math.Round(n*1e9), Frequency) }
 
 // Text returns a text. It keeps its case, but compares without regard to it.
 func Text(s string) Value { return Value{form: FormText, text: s} }

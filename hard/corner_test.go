@@ -101,7 +101,7 @@ func TestShrinkingTellsSharesOfOnePoolApart(t *testing.T) {
 	inCluster(t, hosts(1, 4, 0), func(c *cluster) {
 		lease := c.reserve(c.nodes[0], "2 x [32GiB memory]")
 		c.must(lease.Shrink(c.Context(), lease.Resources()[1]))
-		if left := lease.Resources(); len(left) != 1 || left[0].Amount != codec.Amount(32*query.GiB) {
+		if left := lease.Resources(); len(left) != 1 || left[0].Amount != codec.Amount(32*codec.GiB) {
 			c.Fatalf("left with %v", left)
 		}
 		c.reserve(c.nodes[0], "32GiB memory")

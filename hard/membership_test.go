@@ -228,7 +228,7 @@ func TestDynamicValuesAreReadAtTheOwner(t *testing.T) {
 				c.Errorf("%s: found %v", request, got)
 			}
 		}
-		if err := c.nodes[0].SetDynamic(map[int]codec.Attributes{0: {codec.KeyClock: query.GHz(1)}}); err == nil {
+		if err := c.nodes[0].SetDynamic(map[int]codec.Attributes{0: {codec.KeyClock: codec.GHz(1)}}); err == nil {
 			c.Error("a static attribute was changed")
 		}
 	})

@@ -71,7 +71,7 @@ func (m *Machine) traceHop(sq SubQuery, h Hop) scope {
 // InWords writes portions for a Hop's reader, as "2.5 core" or "3 copies".
 func (sq SubQuery) InWords(portions int64) string {
 	switch {
-	case sq.Items() == 1 && sq.Least() == 1 && sq.Kind() != codec.Memory:
+	case sq.Items() == 1 && sq.Portion() == 1 && sq.Kind() != codec.Memory:
 		return strconv.FormatFloat(float64(portions)/float64(codec.Whole), 'f', -1, 64) + " " + string(sq.Kind())
 	case portions == 1:
 		return "1 copy"

@@ -3,6 +3,8 @@ package query
 import (
 	"slices"
 	"sort"
+
+	"github.com/gohard/go-hard/query/internal/syntax"
 )
 
 // A note is what a search knows of a node in a scope, once the node's first
@@ -157,7 +159,7 @@ func (s *search) kindRoom(needs []need, sc *scope) int64 {
 func (s *search) spreadRoom(n *node, sp spreading, sc *scope, most int64) int64 {
 	parts := s.split(sc, sp.key)
 	enough := func(rooms []int64, members int64) {
-		most = int64(sort.Search(int(min(most, 2*MaxMembers)), func(below int) bool {
+		most = int64(sort.Search(int(min(most, 2*syntax.MaxMembers)), func(below int) bool {
 			m, total := int64(below+1), int64(0)
 			for _, room := range rooms {
 				total = sum(total, min(room, m*sp.limit))

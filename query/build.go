@@ -11,14 +11,6 @@ import (
 	"github.com/gohard/go-hard/query/internal/syntax"
 )
 
-// Sizes in bytes, for [Memory] and [Bytes].
-const (
-	KiB int64 = 1 << (10 * (iota + 1))
-	MiB
-	GiB
-	TiB
-)
-
 // A phrase is a piece of the one-line language, or the first fault found in
 // building it. Building by text leaves one set of checks, the parser's.
 type phrase struct {
@@ -36,8 +28,8 @@ func joinPhrases(separator string, parts []phrase) phrase {
 		if p.err != nil {
 			return p
 		}
-		if texts[i], length = p.text, length+len(p.text); length > MaxLength {
-			return phrase{err: fmt.Errorf("the request is longer than %d bytes, which is the most allowed", MaxLength)}
+		if texts[i], length = p.text, length+len(p.text); length > syntax.MaxLength {
+			return phrase{err: fmt.Errorf("the request is longer than %d bytes, which is the most allowed", syntax.MaxLength)}
 		}
 	}
 	return phrase{text: strings.Join(texts, separator)}
@@ -150,9 +142,6 @@ func Copies(n int, parts ...Part) Item {
 	return Item{least: strconv.Itoa(n), what: bracketOf(parts).wrap("x [", "]"), bracket: true}
 }
 
-// Group is one copy of a bracket.
-func Group(parts ...Part) Item { return Copies(1, parts...) }
-
 // UpTo makes the item's count the least of a range, and sets the most.
 func (it Item) UpTo(most float64) Item {
 	it.most = formatCount(most)
@@ -185,19 +174,21 @@ func SpreadOver(key codec.Key) Rule { return ruleOf("spread " + quoteKey(key)) }
 func AnyHost() Rule { return ruleOf("any host") }
 
 // Within bounds the one-way latency between every pair of resources covered.
-func Within(d time.Duration) Rule { return EveryPair(Le(KeyLatency, Duration(d))) }
+func Within(d time.Duration) Rule {
+	return EveryPair(Le(codec.KeyLatency, codec.Real(float64(d), codec.Duration)))
+}
 
 // Bandwidth asks for at least so many bits a second between every pair.
 func Bandwidth(bitsPerSecond uint64) Rule {
-	return EveryPair(Ge(KeyBandwidth, codec.Number(bitsPerSecond, codec.BitRate)))
+	return EveryPair(Ge(codec.KeyBandwidth, codec.Number(bitsPerSecond, codec.BitRate)))
 }
 
 // EveryPair holds every pair of resources covered to a condition on
-// [KeyLatency] and [KeyBandwidth]. It is the paper's inconstraints.
+// [codec.KeyLatency] and [codec.KeyBandwidth]. It is the paper's inconstraints.
 func EveryPair(c Condition) Rule { return c.rule("pairs") }
 
 // BetweenGroups holds every pair of items and copies to a condition on
-// [KeyLatency] and [KeyBandwidth]. Each is represented by one whole core or
+// [codec.KeyLatency] and [codec.KeyBandwidth]. Each is represented by one whole core or
 // GPU of the item that it starts with. It is the paper's igconstraints.
 func BetweenGroups(c Condition) Rule { return c.rule("between") }
 

@@ -98,7 +98,7 @@ func Compile(r Request, s *codec.Schema) (*Query, error) {
 }
 
 func compileTree(tree *syntax.Bracket, s *codec.Schema) (q *Query, err error) {
-	q = &Query{schema: s, keys: []ruleKey{hostKey: {Key: match.Key{Name: KeyHost, Source: match.Host}}}}
+	q = &Query{schema: s, keys: []ruleKey{hostKey: {Key: match.Key{Name: codec.KeyHost, Source: match.Host}}}}
 	if q.root, err = q.compileGroup(tree, 0); err != nil {
 		return nil, err
 	}
@@ -141,7 +141,7 @@ func (q *Query) compileGroup(b *syntax.Bracket, depth int) (g *group, err error)
 // sharesHost is the rule that cores, GPUs and memory asked for together share a host.
 func sharesHost(b *syntax.Bracket) bool {
 	for _, r := range b.Rules {
-		if r.Verb == syntax.AnyHost || r.Verb == syntax.Spread && r.Key == KeyHost && !r.Prefer {
+		if r.Verb == syntax.AnyHost || r.Verb == syntax.Spread && r.Key == codec.KeyHost && !r.Prefer {
 			return false
 		}
 	}

@@ -3,25 +3,9 @@ package query
 import (
 	"errors"
 	"fmt"
-	"math"
-	"time"
 
 	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/query/internal/syntax"
-)
-
-// The levels, which are keys under every schema.
-const (
-	KeyDie     = syntax.Die
-	KeyNUMA    = syntax.NUMA
-	KeyPackage = syntax.Package
-	KeyHost    = syntax.Host
-)
-
-// The keys of a condition on a pair of resources.
-const (
-	KeyLatency   = syntax.Latency   // one way, a codec.Duration
-	KeyBandwidth = syntax.Bandwidth // a codec.BitRate
 )
 
 // A Condition tests one resource, or under [EveryPair] and [BetweenGroups] a
@@ -45,12 +29,6 @@ func ParseCondition(text string) (Condition, error) {
 func (c Condition) String() string { return c.text }
 
 func (c Condition) empty() bool { return c.text == "" && c.err == nil }
-
-// Duration returns a duration as a value.
-func Duration(d time.Duration) codec.Value { return codec.Real(float64(d), codec.Duration) }
-
-// GHz returns a clock rate as a value.
-func GHz(n float64) codec.Value { return codec.Real(math.Round(n*1e9), codec.Frequency) }
 
 func literalOf(key codec.Key, v codec.Value) phrase {
 	if !v.Known() {

@@ -37,7 +37,7 @@ func TestThePapersListingsLoad(t *testing.T) {
 		t.Fatalf("got %+v, %v", inv.Totals(), err)
 	}
 	for layer, want := range []string{"07D00800009604 30", "0008012 12", "20000500520064 26"} {
-		if st, err := inv.Schema.Stamp(layer, &inv.Hosts[0], 0); fmt.Sprint(st.Hex(), " ", st.LLHBits()) != want {
+		if st, err := inv.Schema.LayerStamp(layer, &inv.Hosts[0], 0); fmt.Sprint(st.Hex(), " ", st.LLHBits()) != want {
 			t.Errorf("Core-A's layer %d: %s in %d bits, %v; Table 2 has %s", layer, st.Hex(), st.LLHBits(), err, want)
 		}
 	}
@@ -46,7 +46,7 @@ func TestThePapersListingsLoad(t *testing.T) {
 	if err != nil || r.String() != want.String() {
 		t.Fatalf("got %s, %v", r, err)
 	}
-	if def, err := query.LoadSchema(filepath.Join(samples, "in-a.def")); err != nil || def.Fingerprint() != s.Fingerprint() || len(def.Attributes()) != 12 {
+	if def, err := query.LoadDescription(filepath.Join(samples, "in-a.def")); err != nil || def.Schema.Fingerprint() != s.Fingerprint() || len(def.Schema.Attributes()) != 12 {
 		t.Errorf("in-a.def is not the query's schema: %v", err)
 	}
 }
@@ -71,7 +71,7 @@ func TestDesSystemUnderItsOwnSchema(t *testing.T) {
 		"map[af:and,shift left ccr:3000 heat:40 maker:Acme Chips pt:0 vl:1] die 0 b08/core/0 11",
 		"map[af:bit2,or pt:1] die 1 b08/core/4 06",
 	} {
-		alu, _ := inv.Schema.Stamp(0, h, vnode)
+		alu, _ := inv.Schema.LayerStamp(0, h, vnode)
 		if got := fmt.Sprint(h.Vnodes[vnode].Attributes, " die ", h.Vnodes[vnode].Die, " ", h.UnitID(vnode, 0), " ", alu.Hex()); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}

@@ -41,7 +41,7 @@ func desFaultIn(s *codec.Schema, groups []*des.Group) error {
 		if err != nil {
 			return cmp.Or(desFaultIn(s, g.Members), desFaultInCondition(s, g.Where), g.Errorf("%v", err))
 		}
-		if length += len(r.String()); length > MaxLength {
+		if length += len(r.String()); length > syntax.MaxLength {
 			break // the fault is the length of the whole
 		}
 	}
@@ -76,7 +76,7 @@ func desParts(groups []*des.Group) []Part {
 			kinds = append(kinds, g.Kind)
 		}
 		text := item.part()
-		if length += len(text.text); length > MaxLength || text.err != nil {
+		if length += len(text.text); length > syntax.MaxLength || text.err != nil {
 			break // the builder refuses these already
 		}
 	}
@@ -88,7 +88,7 @@ func desParts(groups []*des.Group) []Part {
 
 func desItem(g *des.Group) Item {
 	if g.Members != nil {
-		return Group(append(desParts(g.Members), BetweenGroups(desCondition(g.Constraint)))...)
+		return Copies(1, append(desParts(g.Members), BetweenGroups(desCondition(g.Constraint)))...)
 	}
 	item := Count(g.Kind, g.Size.Float())
 	if g.Size.Dimension() == codec.Bytes {
@@ -97,7 +97,7 @@ func desItem(g *des.Group) Item {
 	if item = item.Where(desCondition(g.Where)); g.Constraint == nil {
 		return item
 	}
-	return Group(item, EveryPair(desCondition(g.Constraint)))
+	return Copies(1, item, EveryPair(desCondition(g.Constraint)))
 }
 
 func desCondition(c *des.Cond) Condition {

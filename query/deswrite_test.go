@@ -189,7 +189,7 @@ func TestFixturesLoadBackFromDes(t *testing.T) {
 func ExampleWriteSystem() {
 	var inv codec.Inventory
 	for _, name := range []string{"n09", "n10", "n11"} {
-		cores := codec.Cores(8, codec.Attributes{"isa": codec.Text("aarch64"), "clock": query.GHz(2.4)})
+		cores := codec.Cores(8, codec.Attributes{"isa": codec.Text("aarch64"), "clock": codec.GHz(2.4)})
 		inv.Hosts = append(inv.Hosts, codec.NewHost(name, cores, codec.MemoryPool(64<<30)))
 	}
 	if err := query.WriteSystem(os.Stdout, inv); err != nil {
@@ -212,7 +212,7 @@ func ExampleWriteSystem() {
 func BenchmarkDesOfUnlikeHosts(b *testing.B) {
 	inv := codec.Inventory{Hosts: make([]codec.Host, 100_000)}
 	for i := range inv.Hosts {
-		inv.Hosts[i] = codec.NewHost(fmt.Sprint("n", i), codec.Cores(32, codec.Attributes{"clock": query.GHz(2)}), codec.MemoryPool(codec.Amount(1+i)<<20))
+		inv.Hosts[i] = codec.NewHost(fmt.Sprint("n", i), codec.Cores(32, codec.Attributes{"clock": codec.GHz(2)}), codec.MemoryPool(codec.Amount(1+i)<<20))
 		inv.Hosts[i].Labels = codec.Labels{"rack": fmt.Sprint("r", i/40)}
 	}
 	var text strings.Builder

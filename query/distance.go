@@ -93,7 +93,7 @@ func (f *field) link(from, to int32) *codec.Link {
 		for i := range links {
 			for _, y := range f.stockOf[to] {
 				value := f.stocks[y].Host.Name
-				if links[i].Key != codec.HostKey {
+				if links[i].Key != codec.KeyHost {
 					value = f.stocks[y].Host.Labels[links[i].Key]
 				}
 				if value != "" && strings.EqualFold(value, links[i].Value) {
@@ -117,7 +117,7 @@ func (f *field) hostsMeet(rule int, a, b int32) bool {
 	r, pair := f.hostRoute(a, b), f.q.pairs[rule]
 	latency, bandwidth := r.values()
 	meet := pair.Holds(latency, bandwidth)
-	if !meet && r.basis == NoBasis && (f.ruler.hopeful || len(f.ruler.unmeasured) < MaxUnmeasured) && pair.MayHold(leastNetworkLatency, bandwidth) {
+	if !meet && r.basis == NoBasis && (f.ruler.hopeful || len(f.ruler.unmeasured) < maxUnmeasured) && pair.MayHold(leastNetworkLatency, bandwidth) {
 		if meet = f.ruler.hopeful; !meet {
 			f.ruler.unmeasured = f.withPair(f.ruler.unmeasured, a, b)
 		}
@@ -132,7 +132,7 @@ func (f *field) hostsMeet(rule int, a, b int32) bool {
 // withPair adds two hosts to a bounded list of pairs of stocks.
 func (f *field) withPair(pairs [][2]int, a, b int32) [][2]int {
 	x, y := int(f.stockOf[a][0]), int(f.stockOf[b][0])
-	if pair := [2]int{min(x, y), max(x, y)}; len(pairs) < MaxUnmeasured && !slices.Contains(pairs, pair) {
+	if pair := [2]int{min(x, y), max(x, y)}; len(pairs) < maxUnmeasured && !slices.Contains(pairs, pair) {
 		return append(pairs, pair)
 	}
 	return pairs

@@ -38,11 +38,11 @@ func Example() {
 func ExampleNew() {
 	request, err := query.New(
 		query.Copies(4,
-			query.Cores(8).Where(query.Ge(codec.KeyClock, query.GHz(2))),
+			query.Cores(8).Where(query.Ge(codec.KeyClock, codec.GHz(2))),
 			query.GPUs(1),
-			query.Memory(32*query.GiB),
+			query.Memory(32*codec.GiB),
 		),
-		query.SpreadOver(query.KeyHost),
+		query.SpreadOver(codec.KeyHost),
 		query.PreferSame("rack"),
 	)
 	if err != nil {

@@ -172,10 +172,10 @@ func (e *explainer) stepFor(m *member) int64 {
 	switch {
 	case m.group != nil:
 		return 1
-	case m.Measure == codec.Bytes && m.Least > 4*GiB:
-		return max(1, m.Least/TiB) * GiB
+	case m.Measure == codec.Bytes && m.Least > 4*codec.GiB:
+		return max(1, m.Least/codec.TiB) * codec.GiB
 	case m.Measure == codec.Bytes:
-		return max(1, min(MiB, m.Least/KiB))
+		return max(1, min(codec.MiB, m.Least/codec.KiB))
 	case m.Least <= whole && !e.represented():
 		return whole / 10
 	}

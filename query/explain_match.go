@@ -73,7 +73,7 @@ func (e *explainer) noKind(leaf *member) Miss {
 		func(sh *codec.Shape) { kinds = append(kinds, string(sh.Kind)) })
 	kinds = slices.Compact(slices.Sorted(slices.Values(kinds)))
 	miss := Miss{Clause: leaf.String(), Why: fmt.Sprintf("no host has any %s", leaf.Kind)}
-	near, ok := codec.Nearest(string(leaf.Kind), kinds)
+	near, ok := codec.NearestWord(string(leaf.Kind), kinds)
 	switch has := slices.Contains(kinds, string(leaf.Kind)); {
 	case has && leaf.Measure == codec.Bytes:
 		miss.Why = fmt.Sprintf("%s is counted, not measured in bytes: ask for it as in 2 %s", leaf.Kind, leaf.Kind)
@@ -220,7 +220,7 @@ func (f findings) nearest(k match.Key, test *syntax.Cond, s *codec.Schema) (stri
 	if test.Op == syntax.Has {
 		near.Op = syntax.Has
 	}
-	word, ok := codec.Nearest(test.Values[0].Text, words)
+	word, ok := codec.NearestWord(test.Values[0].Text, words)
 	near.Values[0].Text = word
 	return near.String(), ok
 }
@@ -242,17 +242,17 @@ func (e *explainer) unknownKey(k match.Key, what string) (nearest, why string) {
 		}
 	}, func(*codec.Shape) {})
 	if e.world != nil {
-		for _, key := range e.world.Keys() {
+		for _, key := range e.world.LabelKeys() {
 			labels = append(labels, string(key))
 		}
 	}
 	slices.Sort(labels)
-	keys := append(slices.Clone(labels), string(KeyHost), string(KeyNUMA), string(KeyPackage), string(KeyDie))
+	keys := append(slices.Clone(labels), string(codec.KeyHost), string(codec.KeyNUMA), string(codec.KeyPackage), string(codec.KeyDie))
 	for _, a := range e.q.schema.Attributes() {
 		keys = append(keys, string(a.Key))
 	}
 	why = "no host has the key " + shown(string(k.Name))
-	if near, ok := codec.Nearest(string(k.Name), keys); ok {
+	if near, ok := codec.NearestWord(string(k.Name), keys); ok {
 		return near, why + "; the nearest is " + shown(near)
 	}
 	if labels == nil {

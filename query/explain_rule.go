@@ -6,6 +6,7 @@ import (
 	"sort"
 	"strings"
 
+	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/query/internal/match"
 	"github.com/gohard/go-hard/query/internal/syntax"
 )
@@ -95,7 +96,7 @@ func (e *explainer) tooFewValues(g *group, r *syntax.Rule) string {
 }
 
 func pluralKey(key string) string {
-	if strings.HasSuffix(key, "s") || key == string(KeyNUMA) || key == "isa" {
+	if strings.HasSuffix(key, "s") || key == string(codec.KeyNUMA) || key == "isa" {
 		return "values of " + key
 	}
 	return key + "s"
@@ -122,7 +123,7 @@ func (e *explainer) tooFar(r *syntax.Rule) string {
 	}
 	undeclared := false
 	r.Cond.Walk(func(c *syntax.Cond) {
-		undeclared = undeclared || c.Key == KeyBandwidth && len(e.first.hosts) > 1 && e.first.hostRoute(0, 1).bandwidth == 0
+		undeclared = undeclared || c.Key == codec.KeyBandwidth && len(e.first.hosts) > 1 && e.first.hostRoute(0, 1).bandwidth == 0
 	})
 	if undeclared {
 		return why + " (the bandwidth between some hosts is unknown, which meets no bound: declare it)"

@@ -3,7 +3,27 @@ package query
 import (
 	"math"
 	"slices"
+	"time"
 )
+
+// Options adjusts a fit. The zero Options works.
+type Options struct {
+	// Ranker orders hosts where the request's preferences do not, and may refuse some.
+	Ranker Ranker
+
+	// Measured returns the one-way latency between the hosts of two stocks,
+	// given by position with a < b. It may be nil.
+	Measured func(a, b int) (time.Duration, bool)
+
+	// budget bounds the search for the minimums, in steps of some tens of
+	// nanoseconds. Growing, preferring and choosing pairs to measure may each
+	// take about as long again. The default is defaultBudget, and a little more
+	// for each vnode and each copy.
+	budget int
+}
+
+// defaultBudget is the least budget of a fit that sets none.
+const defaultBudget = 4_000_000
 
 // Each site, and each copy to be placed, adds to the default budget, so that the
 // work that every large fit must do cannot exhaust it.
@@ -67,8 +87,8 @@ func newFitting(q *Query, stocks []Stock, o Options) *fitting {
 func (f *fitting) survey(q *Query, stocks []Stock) {
 	f.field = newField(q, stocks, f.refused)
 	f.ruler.measured = f.options.Measured
-	if f.budget = min(int64(f.options.Budget), plenty); f.budget <= 0 {
-		f.budget = DefaultBudget + stepsPerSite*int64(len(f.sites))
+	if f.budget = min(int64(f.options.budget), plenty); f.budget <= 0 {
+		f.budget = defaultBudget + stepsPerSite*int64(len(f.sites))
 	}
 	f.rankPreferences()
 }
@@ -110,7 +130,7 @@ func (f *fitting) askRanker(q *Query, stocks []Stock) {
 // solve searches for one plan, with at most so many more steps.
 func (f *fitting) solve(p plan, steps int64) (*solution, Outcome) {
 	s := f.newSearch(p)
-	if s.limit = min(f.steps+steps, f.budget); f.options.Budget <= 0 {
+	if s.limit = min(f.steps+steps, f.budget); f.options.budget <= 0 {
 		s.grace = stepsPerNode
 	}
 	return s.run()
@@ -206,7 +226,7 @@ func (f *fitting) worthMeasuring(outcome Outcome) (pairs [][2]int) {
 	last := [2]int32{}
 	hope.best.eachPair(func(a, b int32) {
 		hosts := [2]int32{hope.sites[a].host, hope.sites[b].host}
-		if hosts[0] != hosts[1] && hosts != last && len(pairs) < MaxUnmeasured && hope.hostRoute(hosts[0], hosts[1]).basis == NoBasis {
+		if hosts[0] != hosts[1] && hosts != last && len(pairs) < maxUnmeasured && hope.hostRoute(hosts[0], hosts[1]).basis == NoBasis {
 			pairs = hope.withPair(pairs, hosts[0], hosts[1])
 		}
 		last = hosts
@@ -214,7 +234,7 @@ func (f *fitting) worthMeasuring(outcome Outcome) (pairs [][2]int) {
 	// Where measuring has disappointed, ask for more at once, so that a bound that
 	// nothing meets does not take a round for each pair.
 	for _, pair := range f.ruler.unmeasured[:min(f.ruler.tooFar, len(f.ruler.unmeasured))] {
-		if len(pairs) < MaxUnmeasured && !slices.Contains(pairs, pair) {
+		if len(pairs) < maxUnmeasured && !slices.Contains(pairs, pair) {
 			pairs = append(pairs, pair)
 		}
 	}

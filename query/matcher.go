@@ -39,9 +39,6 @@ func (c Condition) Compile(s *codec.Schema) (*Matcher, error) {
 // numa and package are unknown.
 func (m *Matcher) Matches(t *codec.Traits) bool { return m.cond.Matches(t, nil) }
 
-// MayMatch is false only if no resource of the shape can meet the condition.
-func (m *Matcher) MayMatch(sh *codec.Shape) bool { return m.cond.MayMatch(sh) }
-
 // Split divides an inventory into the resources of a kind that meet a
 // condition, and the rest. The kind "" is every kind. A host that is divided
 // is marked as a Part on both sides, and keeps the attributes of the whole.

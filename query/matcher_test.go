@@ -45,10 +45,10 @@ func TestConditions(t *testing.T) {
 			if got := matcher(t, text, nil).Matches(&st.Traits[0]); got != want {
 				t.Errorf("%s: got %v", text, got)
 			}
-			if want && !matcher(t, text, nil).MayMatch(&summarize(st).Shapes[0]) {
+			if want && !compiled(t, "1 core("+text+")").SubQueries()[0].MayMatch(summarize(st)) {
 				t.Errorf("%s: the summary prunes a match", text)
 			}
-			if got := querytest.Feasible(query.MustParse("1 core("+text+")"), nil, []query.Stock{st}); got != want {
+			if got := (querytest.Oracle{Stocks: []query.Stock{st}}).Feasible(query.MustParse("1 core(" + text + ")")); got != want {
 				t.Errorf("%s: the oracle says %v", text, got)
 			}
 		}
@@ -79,7 +79,7 @@ func TestASchemasNamesAreKeys(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := q.Fit(stocks, query.Options{}).Outcome == query.Fits; got != want || querytest.Feasible(r, s, stocks) != want {
+		if got := q.Fit(stocks, query.Options{}).Outcome == query.Fits; got != want || (querytest.Oracle{Schema: s, Stocks: stocks}).Feasible(r) != want {
 			t.Errorf("%s: got %v", text, got)
 		}
 	}

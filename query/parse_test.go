@@ -9,6 +9,7 @@ import (
 
 	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/query"
+	"github.com/gohard/go-hard/query/internal/syntax"
 	"github.com/gohard/go-hard/query/querytest"
 )
 
@@ -114,26 +115,26 @@ func TestErrorsSayWhereAndWhat(t *testing.T) {
 }
 
 func TestTheBuilderSaysWhatTheLanguageSays(t *testing.T) {
-	ns := func(n time.Duration) codec.Value { return query.Duration(n) }
+	ns := func(n uint64) codec.Value { return codec.Number(n, codec.Duration) }
 	one := codec.Number(1, codec.Plain)
 	for want, parts := range map[string][]query.Part{
 		"4 x [8 core + 0.5..2 gpu + 32GiB memory same numa] spread host same rack": {
-			query.SpreadOver(query.KeyHost),
-			query.Copies(4, query.Cores(8), query.GPUs(0.5).UpTo(2), query.Memory(32*query.GiB), query.Same(query.KeyNUMA)),
+			query.SpreadOver(codec.KeyHost),
+			query.Copies(4, query.Cores(8), query.GPUs(0.5).UpTo(2), query.Memory(32*codec.GiB), query.Same(codec.KeyNUMA)),
 			query.Same("Rack"), query.Rule{}, nil,
 		},
 		"2..8 x [all core] + 1TiB disk + 2 licence any host within 200us bandwidth 1Gbps": {
-			query.Copies(2, query.All(codec.Core)).UpTo(8), query.Bytes("disks", query.TiB), query.Count("licence", 2),
+			query.Copies(2, query.All(codec.Core)).UpTo(8), query.Bytes("disks", codec.TiB), query.Count("licence", 2),
 			query.AnyHost(), query.Within(200 * time.Microsecond), query.Bandwidth(1e9),
 		},
 		"1 core((a = 1 or b != 1) and not (c < 1 and d > 1) and e in (1, x) and known f and g has y and clock ~ 2.1GHz within 5%)": {
 			query.Cores(1).Where(query.Or(query.Eq("a", one), query.Ne("b", one))).Where(query.And(
 				query.Not(query.And(query.Lt("c", one), query.Gt("d", one))), query.In("e", one, codec.Text("x")),
-				query.Known("f"), query.Condition{}, query.Has("g", "y"), query.Similar(codec.KeyClock, query.GHz(2.1), 5))),
+				query.Known("f"), query.Condition{}, query.Has("g", "y"), query.Similar(codec.KeyClock, codec.GHz(2.1), 5))),
 		},
 		"[5 core pairs (latency >= 20ns and latency <= 130ns)] + [2 core] between (latency < 1us)": {
-			query.Group(query.Cores(5), query.EveryPair(query.And(query.Ge(query.KeyLatency, ns(20)), query.Le(query.KeyLatency, ns(130))))),
-			query.Group(query.Cores(2)), query.BetweenGroups(query.Lt(query.KeyLatency, ns(1000))),
+			query.Copies(1, query.Cores(5), query.EveryPair(query.And(query.Ge(codec.KeyLatency, ns(20)), query.Le(codec.KeyLatency, ns(130))))),
+			query.Copies(1, query.Cores(2)), query.BetweenGroups(query.Lt(codec.KeyLatency, ns(1000))),
 		},
 		"1 core prefer pack prefer nearest prefer idle prefer same a prefer spread b prefer (c = d)": {
 			query.Cores(1), query.PreferPack(), query.PreferNearest(), query.PreferIdle(),
@@ -150,7 +151,7 @@ func TestTheBuilderSaysWhatTheLanguageSays(t *testing.T) {
 func TestTheBuilderReportsFaults(t *testing.T) {
 	huge := query.Cores(1)
 	for range 200 {
-		huge = query.Group(huge, huge)
+		huge = query.Copies(1, huge, huge)
 	}
 	for want, part := range map[string]query.Part{
 		"at least one item":       query.AnyHost(),
@@ -159,7 +160,7 @@ func TestTheBuilderReportsFaults(t *testing.T) {
 		"cannot be negative":      query.Memory(-1),
 		"cannot name a kind":      query.Count("core + 1 gpu", 1),
 		"no count for UpTo":       query.All(codec.Core).UpTo(2),
-		"cannot have a condition": query.Group(query.Cores(1)).Where(query.Known("a")),
+		"cannot have a condition": query.Copies(1, query.Cores(1)).Where(query.Known("a")),
 		"an unknown value":        query.Cores(1).Where(query.Not(query.Eq("a", codec.Value{}))),
 		"longer than":             huge,
 	} {
@@ -195,10 +196,10 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		o := query.Options{Budget: 20_000, Ranker: query.Pack{}}
+		o := query.Options{Ranker: query.Pack{}}.WithBudget(20_000)
 		if fit := q.Fit(stocks, o); fit.Outcome != query.Fits {
 			q.Explain(stocks, world, o)
-		} else if err := querytest.Verify(r, nil, stocks, fit.Picks); err != nil {
+		} else if err := (querytest.Oracle{Stocks: stocks}).Verify(r, fit.Picks); err != nil {
 			t.Fatalf("%s: %v", r, err)
 		}
 	})
@@ -223,7 +224,7 @@ func FuzzParseCondition(f *testing.F) {
 	f.Add("not (a = 1 or b has 'c') and clock ~ 2GHz within 1%")
 	f.Fuzz(func(t *testing.T, text string) {
 		c, err := query.ParseCondition(text)
-		if err != nil || len(c.String()) > query.MaxLength {
+		if err != nil || len(c.String()) > syntax.MaxLength {
 			return
 		}
 		if back, err := query.ParseCondition(c.String()); err != nil || back.String() != c.String() {

@@ -149,7 +149,7 @@ func (f *fitting) firmUp(firm firmness) {
 
 // spreadOut finds the fewest members for each value that will do.
 func (f *fitting) spreadOut(p *preference) {
-	most := min(int64(len(f.best.picks)), MaxMembers)
+	most := min(int64(len(f.best.picks)), syntax.MaxMembers)
 	if int64(len(f.best.picks)) > most {
 		return
 	}

@@ -239,7 +239,7 @@ func TestCanonicalFormsReadBack(t *testing.T) {
 
 func readsBack(r query.Request) error {
 	var back query.Request
-	b, err := r.AppendBinary(nil)
+	b, err := r.MarshalBinary()
 	if err == nil {
 		err = back.UnmarshalBinary(b)
 	}

@@ -7,14 +7,6 @@ import (
 	"github.com/gohard/go-hard/query/internal/syntax"
 )
 
-// Limits on a request, beside [codec.MaxDepth]. One that passes any is refused
-// before anything is expanded.
-const (
-	MaxLength  = syntax.MaxLength  // bytes of its text
-	MaxItems   = syntax.MaxItems   // items and brackets as written
-	MaxMembers = syntax.MaxMembers // items and spread units, once every bracket is repeated
-)
-
 // requestFormat starts a request's binary form.
 const requestFormat = 1
 
@@ -35,8 +27,8 @@ func Parse(text string) (Request, error) {
 		return Request{}, err
 	}
 	r := Request{tree, tree.String()}
-	if len(r.text) > MaxLength {
-		return Request{}, tree.Items[0].Errorf("written out in full the request is %d bytes long, but may be at most %d", len(r.text), MaxLength)
+	if len(r.text) > syntax.MaxLength {
+		return Request{}, tree.Items[0].Errorf("written out in full the request is %d bytes long, but may be at most %d", len(r.text), syntax.MaxLength)
 	}
 	return r, nil
 }
@@ -66,19 +58,15 @@ func (r *Request) UnmarshalText(text []byte) error {
 	return err
 }
 
-// AppendBinary appends the form that travels between nodes. It does not record
-// its own length.
-func (r Request) AppendBinary(b []byte) ([]byte, error) {
+// MarshalBinary returns the form that travels between nodes.
+func (r Request) MarshalBinary() ([]byte, error) {
 	if r.tree == nil {
-		return b, errNoRequest
+		return nil, errNoRequest
 	}
-	return append(append(b, requestFormat), r.text...), nil
+	return append([]byte{requestFormat}, r.text...), nil
 }
 
-// MarshalBinary is [Request.AppendBinary] to a new buffer.
-func (r Request) MarshalBinary() ([]byte, error) { return r.AppendBinary(nil) }
-
-// UnmarshalBinary reads exactly what [Request.AppendBinary] wrote. It is safe
+// UnmarshalBinary reads exactly what [Request.MarshalBinary] wrote. It is safe
 // on any bytes, and does not keep them.
 func (r *Request) UnmarshalBinary(b []byte) error {
 	if len(b) == 0 || b[0] != requestFormat {

@@ -88,7 +88,7 @@ func TestAHardSearchGivesUp(t *testing.T) {
 	}}
 	q := compiled(t, "70 core within 8us")
 	for _, budget := range []int{10_000, query.DefaultBudget} {
-		asked, o.Budget = 0, budget
+		asked, o = 0, o.WithBudget(budget)
 		if fit := q.Fit(stocks, o); fit.Outcome != query.GaveUp || asked > budget+50_000 {
 			t.Errorf("with a budget of %d: %v after %d pairs", budget, fit.Outcome, asked)
 		}

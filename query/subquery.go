@@ -215,7 +215,7 @@ func (s *SubQuery) Uses(st *Stock, vnode int) bool {
 }
 
 // takeBudget bounds the search inside one stock.
-const takeBudget = DefaultBudget / 20
+const takeBudget = defaultBudget / 20
 
 // Take returns what the stock alone can give, up to so many portions, obeying
 // the rules that hold inside a host. The picks say what to hold: their Stock is
@@ -233,7 +233,7 @@ func (s *SubQuery) Take(st *Stock, portions int64) (picks []Pick, got int64) {
 	case s.loose:
 		portions -= portions % whole
 	}
-	f := newFitting(s.alone(), []Stock{*st}, Options{Budget: takeBudget})
+	f := newFitting(s.alone(), []Stock{*st}, Options{budget: takeBudget})
 	f.ceiling = portions
 	picks = f.run().Picks
 	for i := range picks {

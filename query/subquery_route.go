@@ -92,9 +92,9 @@ func (s *SubQuery) supplyFor(leaf *subLeaf, sm *codec.Summary, free []codec.Supp
 // likely to have. Constrains, Admits and Bounds describe the same item.
 func (s *SubQuery) Kind() codec.Kind { return s.lead.Kind }
 
-// Least returns how much of Kind one portion takes: 1 for a loose item, and 0 if a
+// Portion returns how much of Kind one portion takes: 1 for a loose item, and 0 if a
 // portion may do without it.
-func (s *SubQuery) Least() codec.Amount {
+func (s *SubQuery) Portion() codec.Amount {
 	if s.loose {
 		return 1
 	}

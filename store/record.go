@@ -1,18 +1,24 @@
 package store
 
-import (
-	"errors"
-	"fmt"
-)
+import "fmt"
 
-// MaxTable is the length of the longest table name.
-const MaxTable = 64
+// A Table names a set of records. Names are 1 to MaxTable bytes of lower-case
+// letters, digits and hyphens.
+type Table string
 
-// Further errors that stores return, for errors.Is.
-var (
-	ErrInvalid  = errors.New("the record is invalid")
-	ErrFull     = errors.New("the store's disk is full")
-	ErrReadOnly = errors.New("the store may not be written")
+// A Record is one key of a table, with its value. Keys are 1 to MaxKey bytes.
+// In a batch, a nil Value deletes the key.
+type Record struct {
+	Table Table
+	Key   string
+	Value []byte
+}
+
+// The longest table name, key and value, in bytes, which every store must accept.
+const (
+	MaxTable = 64
+	MaxKey   = 1 << 10
+	MaxValue = 16 << 20
 )
 
 // Validate returns an error that matches ErrInvalid unless every record of a

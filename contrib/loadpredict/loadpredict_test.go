@@ -143,7 +143,7 @@ func FuzzDecode(f *testing.F) {
 
 func stock(t *testing.T, name string, load float64, leased int) query.Stock {
 	h, err := codec.Standard().Normalize(codec.NewHost(name, codec.Cores(8, codec.Attributes{
-		codec.KeyLoad: codec.Real(load, codec.Plain), codec.KeyClock: query.GHz(2), codec.KeyRunQueue: codec.Number(4, codec.Plain),
+		codec.KeyLoad: codec.Real(load, codec.Plain), codec.KeyClock: codec.GHz(2), codec.KeyRunQueue: codec.Number(4, codec.Plain),
 	}), codec.GPUs(1, nil)))
 	if err != nil {
 		t.Fatal(err)

@@ -23,7 +23,7 @@ func main() {
 	var seats []manycore.Seat
 	for i := range boards * chips * tiles {
 		seat := manycore.Seat{Host: i / (chips * tiles), Processor: i / tiles % chips, Core: i % tiles * tileCores}
-		clock := query.GHz(float64(1 + i%4)) // a quarter of the tiles are fast
+		clock := codec.GHz(float64(1 + i%4)) // a quarter of the tiles are fast
 		tile := codec.Cores(tileCores, codec.Attributes{codec.KeyClock: clock}).At(i, seat.Processor, codec.Nowhere)
 		host := codec.NewHost(fmt.Sprintf("board%d-tile%d", seat.Host, i%(chips*tiles)), tile)
 		seats, scenario.Inventory.Hosts = append(seats, seat), append(scenario.Inventory.Hosts, host)

@@ -19,7 +19,7 @@ import (
 const settle = 6 * time.Second
 
 func host(i int, isa, model string, ghz float64) codec.Host {
-	h := codec.NewHost(fmt.Sprintf("n%02d", i), codec.Cores(8, codec.Attributes{codec.KeyModel: codec.Text(model), codec.KeyClock: query.GHz(ghz)}))
+	h := codec.NewHost(fmt.Sprintf("n%02d", i), codec.Cores(8, codec.Attributes{codec.KeyModel: codec.Text(model), codec.KeyClock: codec.GHz(ghz)}))
 	h.Attributes = codec.Attributes{codec.KeyISA: codec.Text(isa)}
 	return h
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/overlay/paper/internal/event"
-	"github.com/gohard/go-hard/query"
 )
 
 func TestASourceNeedsAnAbsoluteMajority(t *testing.T) {
@@ -35,13 +34,13 @@ func TestFactorsAreBounded(t *testing.T) {
 }
 
 func TestRanges(t *testing.T) {
-	starts := []codec.Value{query.GHz(3), query.GHz(2)}
+	starts := []codec.Value{codec.GHz(3), codec.GHz(2)}
 	for _, c := range []struct {
 		ghz   float64
 		below bool
 		want  int
 	}{{1, false, 0}, {2, true, 0}, {2, false, 1}, {2.9, false, 1}, {3, false, 2}} {
-		if got, ok := givenRange(starts, query.GHz(c.ghz), c.below); got != c.want || !ok {
+		if got, ok := givenRange(starts, codec.GHz(c.ghz), c.below); got != c.want || !ok {
 			t.Errorf("%+v: got %d, %v", c, got, ok)
 		}
 	}
@@ -50,7 +49,7 @@ func TestRanges(t *testing.T) {
 	}
 	seen := map[int]bool{}
 	for _, ghz := range []float64{1.2, 1.7, 2.4, 3.4} {
-		seen[usualRange(&codec.Attribute{}, query.GHz(ghz), false)] = true
+		seen[usualRange(&codec.Attribute{}, codec.GHz(ghz), false)] = true
 	}
 	if len(seen) != ranges {
 		t.Errorf("common clock rates fall in %d ranges, want %d", len(seen), ranges)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/gohard/go-hard/codec"
-	"github.com/gohard/go-hard/query"
 )
 
 // fleetSize is enough for the commonest sort of host to need two cells.
@@ -18,7 +17,7 @@ const (
 )
 
 func server(name string, model string, ghz float64, more ...codec.Vnode) codec.Host {
-	cores := codec.Cores(4, codec.Attributes{codec.KeyModel: codec.Text(model), codec.KeyClock: query.GHz(ghz)})
+	cores := codec.Cores(4, codec.Attributes{codec.KeyModel: codec.Text(model), codec.KeyClock: codec.GHz(ghz)})
 	h := codec.NewHost(name, append([]codec.Vnode{cores, codec.MemoryPool(16 << 30)}, more...)...)
 	h.Attributes, h.Labels = codec.Attributes{codec.KeyISA: codec.Text("x86_64")}, codec.Labels{"site": "north"}
 	return h

@@ -60,7 +60,7 @@ func (t *trial) stock(m Member) error {
 
 func (t *trial) fits(r query.Request, stocks []query.Stock) bool {
 	if t.brute {
-		return querytest.Feasible(r, nil, stocks)
+		return querytest.Oracle{Stocks: stocks}.Feasible(r)
 	}
 	q, err := query.Compile(r, nil)
 	return err == nil && q.Fit(stocks, query.Options{}).Outcome == query.Fits
@@ -131,7 +131,7 @@ func (t *trial) judge(request query.Request, r overlay.Result, s standard) error
 func (t *trial) enter(request query.Request, r overlay.Result) error {
 	picks, err := t.picks(r.Answer.Resources)
 	if err == nil {
-		err = querytest.Verify(request, nil, t.stocks, picks)
+		err = querytest.Oracle{Stocks: t.stocks}.Verify(request, picks)
 	}
 	if err == nil && r.Lease != nil {
 		for _, p := range picks {

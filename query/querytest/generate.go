@@ -13,7 +13,7 @@ import (
 )
 
 // A Generator makes random systems and requests that are small enough for
-// [Feasible], and that often meet. One seed gives one sequence. It is not safe
+// [Oracle.Feasible], and that often meet. One seed gives one sequence. It is not safe
 // for concurrent use.
 type Generator struct {
 	// NoBounds leaves rules on latency and bandwidth out of requests.

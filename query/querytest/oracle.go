@@ -16,16 +16,6 @@ type Oracle struct {
 	Measured func(a, b int) (time.Duration, bool) // as in query.Options; may be nil
 }
 
-// Feasible is [Oracle.Feasible] with no measured latencies.
-func Feasible(r query.Request, s *codec.Schema, stocks []query.Stock) bool {
-	return Oracle{Schema: s, Stocks: stocks}.Feasible(r)
-}
-
-// Verify is [Oracle.Verify] with no measured latencies.
-func Verify(r query.Request, s *codec.Schema, stocks []query.Stock, picks []query.Pick) error {
-	return Oracle{Schema: s, Stocks: stocks}.Verify(r, picks)
-}
-
 // A trial is one request before the oracle.
 type trial struct {
 	Oracle

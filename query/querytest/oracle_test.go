@@ -53,7 +53,7 @@ func TestVerifyNamesEachSortOfFault(t *testing.T) {
 		{"2 core within 1s", "do not meet it", []query.Pick{first, pick(1, 1, 0, 0)}},
 		{"1 core + 1 core between (latency > 60ns)", "no representatives", []query.Pick{first, pick(0, 0, 1, 1)}},
 	} {
-		err := querytest.Verify(query.MustParse(c.request), nil, twoHosts(t), c.picks)
+		err := querytest.Oracle{Stocks: twoHosts(t)}.Verify(query.MustParse(c.request), c.picks)
 		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", c.request, err, c.want)
 		}
@@ -65,7 +65,7 @@ func TestFeasible(t *testing.T) {
 		"7.5 core": true, "7.6 core": false, "3 x [2 core same die]": true, "4 x [2 core same die]": false,
 		"4 core spread numa": true, "2 x [all core]": false, "2 x [0.6 gpu] same host": false,
 	} {
-		if got := querytest.Feasible(query.MustParse(text), nil, twoHosts(t)); got != want {
+		if got := (querytest.Oracle{Stocks: twoHosts(t)}).Feasible(query.MustParse(text)); got != want {
 			t.Errorf("%s: got %v", text, got)
 		}
 	}
@@ -79,6 +79,6 @@ func Example() {
 		log.Fatal(err)
 	}
 	fit := q.Fit(stocks, query.Options{})
-	fmt.Println((fit.Outcome == query.Fits) == querytest.Feasible(request, nil, stocks))
+	fmt.Println((fit.Outcome == query.Fits) == querytest.Oracle{Stocks: stocks}.Feasible(request))
 	// Output: true
 }

@@ -113,7 +113,7 @@ func plainNumber(text string) (codec.Value, error) {
 }
 
 func level(k codec.Key, v *codec.Vnode) (n int, ok bool) {
-	n, ok = map[codec.Key]int{syntax.Die: v.Die, syntax.NUMA: v.NUMA, syntax.Package: v.Package}[k]
+	n, ok = map[codec.Key]int{codec.KeyDie: v.Die, codec.KeyNUMA: v.NUMA, codec.KeyPackage: v.Package}[k]
 	return n, ok
 }
 
@@ -127,7 +127,7 @@ func (t *trial) read(k codec.Key, u unit) reading {
 	} else if ok {
 		return reading{}
 	}
-	if k == syntax.Host {
+	if k == codec.KeyHost {
 		return reading{value: codec.Text(h.Name)}
 	}
 	if r, ok := t.readChoice(k, u); ok {
@@ -165,7 +165,7 @@ func (t *trial) valueFor(k codec.Key, u unit) (string, bool) {
 	if n, ok := level(k, t.vnode(u)); ok {
 		return t.host(u).Name + "/" + strconv.Itoa(n), n != codec.Nowhere
 	}
-	if k == syntax.Host {
+	if k == codec.KeyHost {
 		return t.host(u).Name, true
 	}
 	v := t.read(k, u).value
@@ -182,7 +182,7 @@ func (t *trial) near(c *syntax.Cond, a, b unit) bool {
 		latency, bandwidth = t.across(a, b)
 	}
 	return yes == evaluate(c, func(k codec.Key) reading {
-		if k == syntax.Latency {
+		if k == codec.KeyLatency {
 			return reading{latency, codec.ParseValue}
 		}
 		return reading{bandwidth, codec.ParseValue}
@@ -217,7 +217,7 @@ func (t *trial) across(a, b unit) (latency, bandwidth codec.Value) {
 	for _, ends := range [][2]*codec.Host{{t.host(a), t.host(b)}, {t.host(b), t.host(a)}} {
 		for _, link := range ends[0].Links {
 			value := ends[1].Labels[link.Key]
-			if link.Key == syntax.Host {
+			if link.Key == codec.KeyHost {
 				value = ends[1].Name
 			}
 			if value == "" || !strings.EqualFold(value, link.Value) {

@@ -154,7 +154,7 @@ func (t *trial) checkCount(it *syntax.Item, picks []query.Pick) error {
 		total, units[unitOf(p)] = total+int64(p.Amount), true
 	}
 	if it.All || t.pools[it.Kind] {
-		if err := t.checkSame(syntax.Host, picks); err != nil {
+		if err := t.checkSame(codec.KeyHost, picks); err != nil {
 			return fmt.Errorf("%s: %w", it, err)
 		}
 	}
@@ -186,15 +186,15 @@ func (t *trial) checkSharedHost(b *syntax.Bracket, members []member) error {
 			own = append(own, m.picks...)
 		}
 	}
-	if err := t.checkSame(syntax.Host, own); err != nil && len(kinds) > 1 {
+	if err := t.checkSame(codec.KeyHost, own); err != nil && len(kinds) > 1 {
 		return fmt.Errorf("the items of [%s] must share a host: %w", b, err)
 	}
 	return nil
 }
 
 func (t *trial) checkSame(k codec.Key, picks []query.Pick) error {
-	if k == syntax.Die || k == syntax.Package {
-		if err := t.checkSame(syntax.Host, picks); err != nil {
+	if k == codec.KeyDie || k == codec.KeyPackage {
+		if err := t.checkSame(codec.KeyHost, picks); err != nil {
 			return err
 		}
 		picks = slices.DeleteFunc(slices.Clone(picks), func(p query.Pick) bool {

@@ -122,7 +122,7 @@ func TestNewerFormatIsLeftAlone(t *testing.T) {
 	db := must(bbolt.Open(fileOf(dir), 0o600, nil))
 	check(db.Update(func(tx *bbolt.Tx) error {
 		must(tx.CreateBucket([]byte("added-later")))
-		return tx.Bucket([]byte(manifestBucket)).Put([]byte(manifestKey), seal([]byte(manifestKey), []byte{Format + 1, 0xff}))
+		return tx.Bucket([]byte(manifestBucket)).Put([]byte(manifestKey), seal([]byte(manifestKey), []byte{currentFormat + 1, 0xff}))
 	}))
 	check(db.Close())
 	before := must(os.ReadFile(fileOf(dir)))

@@ -31,7 +31,7 @@ func writeExport(w io.Writer, records []store.Record) error {
 	if err != nil {
 		return err
 	}
-	b := binary.AppendUvarint([]byte(exportMagic), Format)
+	b := binary.AppendUvarint([]byte(exportMagic), currentFormat)
 	_, err = z.Write(binary.AppendUvarint(b, uint64(len(records))))
 	for i := 0; i < len(records) && err == nil; i++ {
 		key := recordKey(records[i])
@@ -67,7 +67,7 @@ func readRecords(r *bufio.Reader, limit int64) ([]store.Record, error) {
 	} else if string(magic) != exportMagic {
 		return nil, errors.New("it is a compressed file of another kind")
 	}
-	if format, err := binary.ReadUvarint(r); err == nil && format > Format {
+	if format, err := binary.ReadUvarint(r); err == nil && format > currentFormat {
 		return nil, newer(format)
 	}
 	count, err := binary.ReadUvarint(r)

@@ -14,9 +14,11 @@ import (
 	"github.com/gohard/go-hard/store"
 )
 
-// Format is the version of the files that this package writes, and the newest
-// that it reads.
-const Format = 1
+const currentFormat = 1
+
+// Format returns the version of the files that this package writes, which is
+// the newest that it reads.
+func Format() int { return currentFormat }
 
 // A file has two buckets. The manifest's is small enough for bbolt to keep it
 // in the root page, which every commit writes anyway.
@@ -124,7 +126,7 @@ type manifest struct {
 // it, stay the same in every format, so that any release can tell a newer
 // file from a damaged one.
 func (m *manifest) encode() []byte {
-	b := binary.AppendUvarint(make([]byte, 0, 256), Format)
+	b := binary.AppendUvarint(make([]byte, 0, 256), currentFormat)
 	b = binary.AppendUvarint(b, m.txid)
 	b = binary.AppendUvarint(b, m.commits)
 	b = binary.AppendUvarint(b, uint64(len(m.tallies)))
@@ -153,7 +155,7 @@ func decodeManifest(sealed []byte) (*manifest, error) {
 		return nil, errManifest
 	}
 	f := fields{rest: b}
-	if format := f.number(); format > Format {
+	if format := f.number(); format > currentFormat {
 		return nil, newer(format)
 	}
 	m := &manifest{txid: f.number(), commits: f.number(), tallies: tallies{}}
@@ -180,7 +182,7 @@ func decodeManifest(sealed []byte) (*manifest, error) {
 }
 
 func newer(format uint64) error {
-	return fmt.Errorf("%w: it has format %d, and this release reads up to %d; upgrade to use it", store.ErrNewer, format, Format)
+	return fmt.Errorf("%w: it has format %d, and this release reads up to %d; upgrade to use it", store.ErrNewer, format, currentFormat)
 }
 
 func appendText(b []byte, text string) []byte {

@@ -30,7 +30,7 @@ type TableReport struct {
 }
 
 func (f *folder) report(c *contents) Report {
-	r := Report{Format: Format, Records: len(c.records), Tables: []TableReport{}}
+	r := Report{Format: currentFormat, Records: len(c.records), Tables: []TableReport{}}
 	if info, err := os.Stat(f.path()); err == nil {
 		r.FileBytes = info.Size()
 	}

@@ -94,7 +94,7 @@ func TestImportRefusesBadInput(t *testing.T) {
 	if _, err := readExport(bytes.NewReader(good), importOverhead+50); !errors.Is(err, ErrBadExport) {
 		t.Errorf("past the limit: %v", err)
 	}
-	if _, err := readRecords(bufio.NewReader(bytes.NewReader(append([]byte(exportMagic), Format+1))), maxImport); !errors.Is(err, store.ErrNewer) {
+	if _, err := readRecords(bufio.NewReader(bytes.NewReader(append([]byte(exportMagic), currentFormat+1))), maxImport); !errors.Is(err, store.ErrNewer) {
 		t.Errorf("a newer format: %v", err)
 	}
 }

@@ -17,10 +17,9 @@ import (
 	"github.com/gohard/go-hard/adapters"
 )
 
-// DefaultValidity is how long a certificate lasts unless told otherwise.
-const DefaultValidity = 10 * 365 * 24 * time.Hour
-
 const (
+	defaultValidity = 10 * 365 * 24 * time.Hour
+
 	maxName   = 64        // X.509's bound on the parts of a subject
 	backdated = time.Hour // for hosts whose clocks are behind
 )
@@ -32,7 +31,8 @@ type Authority struct {
 	certPEM, keyPEM []byte
 }
 
-// NewAuthority makes the authority of a cluster. A validity of zero means DefaultValidity.
+// NewAuthority makes the authority of a cluster, in memory only; [Init] makes one
+// in a folder. A validity of zero means ten years.
 func NewAuthority(cluster string, validity time.Duration) (*Authority, error) {
 	if err := checkName("cluster", cluster); err != nil {
 		return nil, err
@@ -48,11 +48,10 @@ func NewAuthority(cluster string, validity time.Duration) (*Authority, error) {
 	return parseAuthority(certPEM, keyPEM)
 }
 
-// Cluster returns the name of the authority's cluster.
-func (a *Authority) Cluster() string { return a.cert.Subject.Organization[0] }
+func (a *Authority) cluster() string { return a.cert.Subject.Organization[0] }
 
 // Issue makes credentials for a role. The name only shows in logs, and is the
-// role's if empty. A validity of zero means DefaultValidity; no certificate
+// role's if empty. A validity of zero means ten years; no certificate
 // outlasts its authority.
 func (a *Authority) Issue(role adapters.Role, name string, validity time.Duration) (*Credentials, error) {
 	if _, err := adapters.ParseRole(role.String()); err != nil {
@@ -65,10 +64,10 @@ func (a *Authority) Issue(role adapters.Role, name string, validity time.Duratio
 		return nil, err
 	}
 	if time.Now().After(a.cert.NotAfter) {
-		return nil, fmt.Errorf("the authority of cluster %q expired on %s: make a new one", a.Cluster(), a.cert.NotAfter.Format(time.DateOnly))
+		return nil, fmt.Errorf("the authority of cluster %q expired on %s: make a new one", a.cluster(), a.cert.NotAfter.Format(time.DateOnly))
 	}
 	certPEM, keyPEM, err := sign(&x509.Certificate{
-		Subject:  pkix.Name{Organization: []string{a.Cluster()}, OrganizationalUnit: []string{role.String()}, CommonName: name},
+		Subject:  pkix.Name{Organization: []string{a.cluster()}, OrganizationalUnit: []string{role.String()}, CommonName: name},
 		KeyUsage: x509.KeyUsageDigitalSignature, BasicConstraintsValid: true,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth, x509.ExtKeyUsageServerAuth},
 	}, validity, a)
@@ -83,7 +82,7 @@ func sign(template *x509.Certificate, validity time.Duration, issuer *Authority)
 	if validity < 0 {
 		return nil, nil, fmt.Errorf("a validity of %v: it must be positive", validity)
 	} else if validity == 0 {
-		validity = DefaultValidity
+		validity = defaultValidity
 	}
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {

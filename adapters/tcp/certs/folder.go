@@ -28,7 +28,8 @@ const (
 
 // Init makes a new authority in dir, and credentials for each role in its
 // folders client, member and operator, each ready to be copied to where it is
-// needed. It overwrites nothing: its error then matches fs.ErrExist.
+// needed. A validity of zero means ten years. It overwrites nothing: its error
+// then matches fs.ErrExist.
 func Init(dir, cluster string, validity time.Duration) (*Authority, error) {
 	a, err := NewAuthority(cluster, validity)
 	if err != nil {
@@ -50,9 +51,6 @@ func Init(dir, cluster string, validity time.Duration) (*Authority, error) {
 
 // Save writes ca.crt, tls.crt and tls.key to a folder. It overwrites nothing.
 func (c *Credentials) Save(dir string) error { return writeAll(c.files(dir)) }
-
-// Save writes ca.crt and ca.key to a folder. It overwrites nothing.
-func (a *Authority) Save(dir string) error { return writeAll(a.files(dir)) }
 
 // Load reads the credentials in a folder.
 func Load(dir string) (*Credentials, error) {

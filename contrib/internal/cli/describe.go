@@ -152,7 +152,7 @@ func stampsOf(inv codec.Inventory) (all []stamp, _ error) {
 		h := &inv.Hosts[i]
 		for vnode := range h.Vnodes {
 			for layer, name := range inv.Schema.Layers() {
-				s, err := inv.Schema.Stamp(layer, h, vnode)
+				s, err := inv.Schema.LayerStamp(layer, h, vnode)
 				if err != nil {
 					return nil, err
 				}

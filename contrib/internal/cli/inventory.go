@@ -76,7 +76,7 @@ func (f *inventoryFlags) pick(inv codec.Inventory, name string) (codec.Inventory
 	}
 	names := hostNames(inv.Hosts)
 	const shown = 5
-	if nearest, ok := codec.Nearest(name, names); ok && len(names) > shown {
+	if nearest, ok := codec.NearestWord(name, names); ok && len(names) > shown {
 		return one, usagef("%s has no host %q; did you mean %q?", f.system, name, nearest)
 	}
 	return one, usagef("%s has no host %q; it has %s", f.system, name, few(names, shown))

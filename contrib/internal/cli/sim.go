@@ -44,7 +44,7 @@ SCENARIO is one of those below, or your own file in YAML or JSON. The same seed 
 	run := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if _, err := os.Stat(args[0]); err != nil && !strings.ContainsAny(args[0], `./\`) {
-			if near, ok := codec.Nearest(args[0], names); ok {
+			if near, ok := codec.NearestWord(args[0], names); ok {
 				return usagef("there is no scenario %q; did you mean %s?", args[0], near)
 			}
 			return usagef("there is no scenario %q; choose from %s, or name a file", args[0], strings.Join(names, ", "))

@@ -116,7 +116,7 @@ func distancesFrom(asker *codec.Host, hosts []codec.Host) func(from, to adapters
 func declaredLatency(from, to *codec.Host) time.Duration {
 	for _, link := range from.Links {
 		value := to.Labels[link.Key]
-		if link.Key == codec.HostKey {
+		if link.Key == codec.KeyHost {
 			value = to.Name
 		}
 		if strings.EqualFold(value, link.Value) {

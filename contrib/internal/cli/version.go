@@ -43,7 +43,7 @@ func versionCommand(a *app) *cobra.Command {
 				Store    int    `json:"store_format"`
 				Go       string `json:"go"`
 				Platform string `json:"platform"`
-			}{version(), overlay.Protocol, bolt.Format, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+			}{version(), overlay.Protocol, bolt.Format(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 			return a.print(v, func(w io.Writer) {
 				fmt.Fprintf(w, "hard %s (protocol %d, store format %d, %s, %s)\n", v.Version, v.Protocol, v.Store, v.Go, v.Platform)
 			})

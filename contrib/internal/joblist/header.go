@@ -131,5 +131,5 @@ func (l *layout) misspelt(header string) (string, bool) {
 			absent = append(absent, usual...)
 		}
 	}
-	return codec.Nearest(header, absent)
+	return codec.NearestWord(header, absent)
 }

@@ -102,7 +102,7 @@ func (n needs) request() (query.Request, error) {
 	if parts == nil {
 		return query.Request{}, errors.New("the job asks for no cores, memory or GPUs")
 	}
-	return query.New(append(parts, query.Same(query.KeyHost))...)
+	return query.New(append(parts, query.Same(codec.KeyHost))...)
 }
 
 func withModels(gpus query.Item, list string) query.Item {

@@ -128,7 +128,7 @@ func (r *loadRun) play(ctx context.Context, seed uint64, ranker query.Ranker) (e
 	defer r.w.Close()
 	var configs []sim.NodeConfig
 	for i, clock := range loadClocks {
-		h := codec.NewHost(fmt.Sprintf("h%d", i), codec.Cores(loadCores, codec.Attributes{codec.KeyClock: query.GHz(clock)}))
+		h := codec.NewHost(fmt.Sprintf("h%d", i), codec.Cores(loadCores, codec.Attributes{codec.KeyClock: codec.GHz(clock)}))
 		configs = append(configs, sim.NodeConfig{Host: &h, Strategy: guided.New(), Ranker: ranker})
 	}
 	if err := startAll(ctx, r.w, configs); err != nil {
@@ -159,7 +159,7 @@ func (r *loadRun) adjust(h *loadHost, jobs int, demand float64) {
 }
 
 func (r *loadRun) place(cores, appetite float64) {
-	request, err := query.New(query.Cores(cores), query.Same(query.KeyHost))
+	request, err := query.New(query.Cores(cores), query.Same(codec.KeyHost))
 	r.err = errors.Join(r.err, err)
 	origin := r.w.Nodes()[0]
 	origin.Ask(overlay.Ask{Mode: overlay.Reserve, Request: request}, func(got overlay.Result) {

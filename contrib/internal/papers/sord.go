@@ -136,7 +136,7 @@ func (r *sordRun) change(ctx context.Context, strategy overlay.Strategy, turn in
 }
 
 func sordRating(random *rand.Rand) codec.Value {
-	return query.GHz(sordRatings[random.IntN(len(sordRatings))])
+	return codec.GHz(sordRatings[random.IntN(len(sordRatings))])
 }
 
 func (r *sordRun) configs(nodes int) (configs []sim.NodeConfig) {

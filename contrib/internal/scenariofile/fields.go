@@ -121,7 +121,7 @@ func (f field) fill(readers form, required ...string) error {
 		key := f.child(f.Content[i], "")
 		name := strings.NewReplacer("-", "_", " ", "_").Replace(strings.ToLower(strings.TrimSpace(key.Value)))
 		if readers[name] == nil {
-			if near, ok := codec.Nearest(name, names); ok {
+			if near, ok := codec.NearestWord(name, names); ok {
 				return key.fault("there is no field %q here: did you mean %s?", key.Value, near)
 			}
 			return key.fault("there is no field %q here: the fields are %s", key.Value, strings.Join(names, ", "))

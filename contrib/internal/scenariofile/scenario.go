@@ -84,7 +84,7 @@ func (n *network) Distance(from, to int) time.Duration {
 func declared(from, to *codec.Host) time.Duration {
 	for _, l := range from.Links {
 		value := to.Name
-		if l.Key != codec.HostKey {
+		if l.Key != codec.KeyHost {
 			value = to.Labels[l.Key]
 		}
 		if l.Latency > 0 && strings.EqualFold(value, l.Value) {

@@ -198,7 +198,7 @@ func (l *layout) check() (int, error) {
 func (l *layout) misspelt(wanted ...field) string {
 	for _, c := range l.labels {
 		for _, f := range wanted {
-			if near, ok := codec.Nearest(squeeze(c.header), headers[f]); ok {
+			if near, ok := codec.NearestWord(squeeze(c.header), headers[f]); ok {
 				return fmt.Sprintf(" (is %.40q meant to be %s?)", c.header, near)
 			}
 		}

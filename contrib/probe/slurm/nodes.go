@@ -67,7 +67,7 @@ func (c *cluster) readNodes(records []record) error {
 func readNodeLine(at setting, r record) (*nodeLine, error) {
 	for _, s := range r {
 		// A later release may add keys, but one so near to a known one is a slip.
-		if near, ok := codec.Nearest(s.key, nodeKeys); ok && !slices.Contains(nodeKeys, s.key) {
+		if near, ok := codec.NearestWord(s.key, nodeKeys); ok && !slices.Contains(nodeKeys, s.key) {
 			return nil, s.errorf("a node has no setting %.40q; did you mean %s?", s.key, near)
 		}
 	}

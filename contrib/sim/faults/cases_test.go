@@ -157,7 +157,7 @@ func TestEverySurvivorIsFoundWhenHalfOfACellDies(t *testing.T) {
 		}
 		var hosts []codec.Host
 		for i := range 6 {
-			hosts = append(hosts, codec.NewHost(fmt.Sprint("n", i), codec.Cores(1, codec.Attributes{codec.KeyClock: query.GHz(float64(1 + i))})))
+			hosts = append(hosts, codec.NewHost(fmt.Sprint("n", i), codec.Cores(1, codec.Attributes{codec.KeyClock: codec.GHz(float64(1 + i))})))
 		}
 		s := newStage(t, 1, hosts...)
 		var survivors []*sim.Node

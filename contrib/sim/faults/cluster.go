@@ -9,7 +9,6 @@ import (
 	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/contrib/sim"
 	"github.com/gohard/go-hard/overlay"
-	"github.com/gohard/go-hard/query"
 )
 
 // A member is a node, client or not, and what the script has done to it.
@@ -47,7 +46,7 @@ func (m *member) owner() bool { return !m.client }
 // randomHost returns one of a few sorts of host, so that cells have several members.
 func (r *run) randomHost(name string) codec.Host {
 	sort := r.rand.IntN(4)
-	clock := codec.Attributes{codec.KeyClock: query.GHz(2 + float64(sort%2))}
+	clock := codec.Attributes{codec.KeyClock: codec.GHz(2 + float64(sort%2))}
 	vnodes := []codec.Vnode{
 		codec.Cores(2, clock).At(0, 0, 0), codec.MemoryPool(8<<30).At(codec.Nowhere, 0, 0),
 	}

@@ -63,7 +63,7 @@ func (a *agent) allocate() {
 func (d *directory) list(listing *wire.Listing, r request, now time.Duration) {
 	d.restore(now)
 	known := slices.Sorted(slices.Values(r.Known))
-	each, left := int64(max(r.Least(), 1)), min(max(r.Want, 1), overlay.Everything)
+	each, left := int64(max(r.Portion(), 1)), min(max(r.Want, 1), overlay.Everything)
 	type pick struct {
 		*entry
 		amount codec.Amount
@@ -75,7 +75,7 @@ func (d *directory) list(listing *wire.Listing, r request, now time.Duration) {
 			listing.More = true
 			break
 		}
-		if len(doubtful) == maxDoubtful && e.amount < r.Least() {
+		if len(doubtful) == maxDoubtful && e.amount < r.Portion() {
 			break
 		}
 		if _, named := slices.BinarySearch(known, nameHash(e.owner.Name)); named || e.expires <= now || !r.MayMatch(e.summary) {
@@ -124,7 +124,7 @@ func (d *directory) outwardsFrom(amount codec.Amount) iter.Seq[*entry] {
 // portions returns how many an entry's owner should have.
 func (e *entry) portions(sq overlay.SubQuery) int64 {
 	all, _ := sq.Estimate(e.summary, e.supply)
-	if each := sq.Least(); each > 0 {
+	if each := sq.Portion(); each > 0 {
 		return min(all, int64(e.amount/each))
 	}
 	return all

@@ -9,6 +9,8 @@ import (
 	"github.com/gohard/go-hard/query"
 )
 
+const maxName = 64 << 10 // bytes, as for a request
+
 var (
 	nameStart = regexp.MustCompile(`(?i)^\x{FEFF}?\s*(?:[\pL\d_.-]+\s*\?|ComputingResource\s*$)`)
 	shortSize = regexp.MustCompile(`(?i)^[\d.]+ ?[KMGT]$`)
@@ -36,8 +38,8 @@ func IsName(text string) bool { return nameStart.MatchString(text) }
 // Values are checked against the schema, where nil is the standard one. Errors are of type
 // [*codec.InputError].
 func ParseName(text string, schema *codec.Schema) (query.Request, error) {
-	if len(text) > query.MaxLength {
-		return query.Request{}, token{}.errorf("the name is %d bytes long; the most is %d", len(text), query.MaxLength)
+	if len(text) > maxName {
+		return query.Request{}, token{}.errorf("the name is %d bytes long; the most is %d", len(text), maxName)
 	}
 	tokens, err := lex(text)
 	if err != nil {

@@ -30,7 +30,7 @@ func (d *definitions) schema() (*codec.Schema, error) {
 		return codec.Standard(), nil
 	}
 	s, err := codec.NewSchema(d.name.text, d.layers, d.attributes)
-	if bad, ok := errors.AsType[*codec.AttributeError](err); ok {
+	if bad, ok := errors.AsType[*codec.EntryError](err); ok {
 		return nil, d.places[bad.Index].Errorf("%v", err)
 	} else if err != nil {
 		return nil, d.name.Errorf("%v", err)

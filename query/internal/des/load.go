@@ -175,6 +175,6 @@ func Sniff(text string) bool {
 		return true
 	}
 	p.accept(";")
-	_, near := codec.Nearest(p.tok.text, follows)
+	_, near := codec.NearestWord(p.tok.text, follows)
 	return p.tok.isAny(follows...) || near && len(p.tok.text) > 5 && p.ahead(1).isName()
 }

@@ -78,7 +78,7 @@ func (p *parser) expected(what string, keywords ...string) {
 }
 
 func didYouMean(t token, known []string) string {
-	if near, ok := codec.Nearest(t.text, known); ok && t.isName() && !strings.EqualFold(near, t.text) {
+	if near, ok := codec.NearestWord(t.text, known); ok && t.isName() && !strings.EqualFold(near, t.text) {
 		return "; did you mean " + near + "?"
 	}
 	return ""

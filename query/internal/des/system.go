@@ -92,7 +92,7 @@ func buildSystem(f *File, body statements) (codec.Inventory, error) {
 		}
 	}
 	inv, err := inv.Normalize()
-	if bad, ok := errors.AsType[*codec.HostError](err); ok {
+	if bad, ok := errors.AsType[*codec.EntryError](err); ok {
 		after, _ := slices.BinarySearchFunc(origins, bad.Index+1, func(g *group, i int) int { return cmp.Compare(g.first, i) })
 		return inv, origins[after-1].name.Errorf("%v", err)
 	} else if err != nil {

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/gohard/go-hard/codec"
-	"github.com/gohard/go-hard/query/internal/syntax"
 )
 
 // A Source says where a key's value is found.
@@ -43,13 +42,13 @@ func Resolve(name codec.Key, s *codec.Schema) Key {
 		return Key{Name: s.Attributes()[i].Key, Source: Attribute, Index: i}
 	}
 	switch name {
-	case syntax.Host:
+	case codec.KeyHost:
 		return Key{Name: name, Source: Host}
-	case syntax.Die:
+	case codec.KeyDie:
 		return Key{Name: name, Source: Die}
-	case syntax.NUMA:
+	case codec.KeyNUMA:
 		return Key{Name: name, Source: NUMA}
-	case syntax.Package:
+	case codec.KeyPackage:
 		return Key{Name: name, Source: Package}
 	}
 	if k, ok := resolveChoice(name, s); ok {
@@ -147,7 +146,7 @@ func (k *Key) Span(sh *codec.Shape) codec.Span {
 		}
 		return span
 	case Host:
-		return sh.Label(codec.HostKey)
+		return sh.Label(codec.KeyHost)
 	case Label:
 		span := sh.Label(k.Name)
 		if k.singular != "" && span.Unknown {

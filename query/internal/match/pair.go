@@ -17,7 +17,7 @@ const latencyIndex, bandwidthIndex = 0, 1
 func CompilePair(c *syntax.Cond) (*Pair, error) {
 	cond, err := compile(c, false, func(test *syntax.Cond) (Cond, error) {
 		out := Cond{key: Key{Name: test.Key, Source: Attribute, Index: latencyIndex}}
-		if test.Key == syntax.Bandwidth {
+		if test.Key == codec.KeyBandwidth {
 			out.key.Index = bandwidthIndex
 		}
 		for _, l := range test.Values {

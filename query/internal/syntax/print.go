@@ -99,9 +99,9 @@ func (r *Rule) String() string {
 
 func pairsText(c *Cond) string {
 	switch {
-	case c.Op == Le && c.Key == Latency && Quote(c.Values[0].Text) == c.Values[0].Text:
+	case c.Op == Le && c.Key == codec.KeyLatency && Quote(c.Values[0].Text) == c.Values[0].Text:
 		return "within " + c.Values[0].Text
-	case c.Op == Ge && c.Key == Bandwidth && Quote(c.Values[0].Text) == c.Values[0].Text:
+	case c.Op == Ge && c.Key == codec.KeyBandwidth && Quote(c.Values[0].Text) == c.Values[0].Text:
 		return "bandwidth " + c.Values[0].Text
 	}
 	return "pairs (" + c.String() + ")"

@@ -14,7 +14,7 @@ func (p *parser) expectedRule(orElse string) error {
 	if t.is("+") {
 		return t.Errorf("rules come after every item: move this item before them, or put brackets around the earlier part")
 	}
-	if near, ok := codec.Nearest(t.text, ruleWords); ok && t.kind == word {
+	if near, ok := codec.NearestWord(t.text, ruleWords); ok && t.kind == word {
 		return t.Errorf("expected a rule, found %s; did you mean %s?", t, near)
 	}
 	return p.expected(`"+", a rule (same, spread, any host, within, bandwidth or prefer) or ` + orElse)
@@ -36,9 +36,9 @@ func (p *parser) rule() (r *Rule, err error) {
 			err = p.expected(`"host" after "any"`)
 		}
 	case p.accept("within"):
-		err = p.bound(r, Latency, Le)
+		err = p.bound(r, codec.KeyLatency, Le)
 	case p.accept("bandwidth"):
-		err = p.bound(r, Bandwidth, Ge)
+		err = p.bound(r, codec.KeyBandwidth, Ge)
 	default:
 		r.Verb = Pairs
 		if p.next().is("between") {
@@ -78,7 +78,7 @@ func (p *parser) bound(r *Rule, key codec.Key, op Op) error {
 }
 
 func pairExample(key codec.Key) string {
-	if key == Latency {
+	if key == codec.KeyLatency {
 		return "a duration such as 130ns or 2ms"
 	}
 	return "a bit rate such as 10Gbps"
@@ -94,14 +94,14 @@ func checkPairCondition(c *Cond) (err error) {
 }
 
 func checkPairTest(c *Cond) error {
-	if c.Key != Latency && c.Key != Bandwidth {
+	if c.Key != codec.KeyLatency && c.Key != codec.KeyBandwidth {
 		return c.Errorf("a pair of resources has a latency and a bandwidth, but no %s", Quote(string(c.Key)))
 	}
 	if c.Op == Has || c.Op == Known {
 		return c.Errorf("%s is compared with =, !=, <, <=, >, >=, ~ or in, and not tested with %s", c.Key, c.Op)
 	}
 	want := codec.BitRate
-	if c.Key == Latency {
+	if c.Key == codec.KeyLatency {
 		want = codec.Duration
 	}
 	for i, l := range c.Values {
@@ -127,9 +127,9 @@ func (p *parser) key() (codec.Key, error) {
 	case "dies", "numas", "packages", "hosts":
 		return codec.Key(key[:len(key)-1]), nil
 	case "socket", "sockets":
-		return Package, nil
+		return codec.KeyPackage, nil
 	case "node", "nodes", "hostname":
-		return Host, nil
+		return codec.KeyHost, nil
 	default:
 		return codec.Key(key), nil
 	}

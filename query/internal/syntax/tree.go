@@ -18,20 +18,6 @@ const (
 	MaxBytes   = 1 << 56       // of one item
 )
 
-// The levels, which are keys under every schema.
-const (
-	Die     codec.Key = "die"
-	NUMA    codec.Key = "numa"
-	Package codec.Key = "package"
-	Host              = codec.HostKey
-)
-
-// The keys of a condition on a pair of resources.
-const (
-	Latency   codec.Key = "latency"
-	Bandwidth codec.Key = "bandwidth"
-)
-
 // DefaultTolerance is that of ~ where none is written, in percent.
 const DefaultTolerance = 10
 

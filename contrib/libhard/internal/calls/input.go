@@ -116,7 +116,7 @@ func suggest[T any](name string) string {
 			known = append(known, tag)
 		}
 	}
-	if nearest, ok := codec.Nearest(name, known); ok {
+	if nearest, ok := codec.NearestWord(name, known); ok {
 		return fmt.Sprintf("did you mean %q?", nearest)
 	}
 	return "choose from " + strings.Join(known, ", ")

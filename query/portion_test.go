@@ -7,7 +7,7 @@ import (
 	"github.com/gohard/go-hard/query"
 )
 
-func TestLeastIsWhatOnePortionTakesOfTheLeadingKind(t *testing.T) {
+func TestPortionIsWhatOnePortionTakesOfTheLeadingKind(t *testing.T) {
 	for text, want := range map[string]codec.Amount{
 		"10 core":                            1,
 		"12GiB memory":                       12 << 30,
@@ -19,7 +19,7 @@ func TestLeastIsWhatOnePortionTakesOfTheLeadingKind(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := q.SubQueries()[0].Least(); got != want {
+		if got := q.SubQueries()[0].Portion(); got != want {
 			t.Errorf("%s: got %d, want %d", text, got, want)
 		}
 	}
