@@ -8,19 +8,19 @@ import (
 
 // Status asks every member what it has and what is free. It costs two messages a member.
 func (n *Node) Status(ctx context.Context) (*Status, error) {
-	o, err := n.call(ctx, func(now overlay.Time) overlay.Call { return n.machine.Survey(now, false) })
+	o, err := n.call(ctx, n.machine.Status)
 	return o.Status, err
 }
 
 // Leases is Status, with every lease and booking listed too.
 func (n *Node) Leases(ctx context.Context) (*Status, error) {
-	o, err := n.call(ctx, func(now overlay.Time) overlay.Call { return n.machine.Survey(now, true) })
+	o, err := n.call(ctx, n.machine.Leases)
 	return o.Status, err
 }
 
 // LocalStatus is Status, of the one node that the option Local looks at.
 func (n *Node) LocalStatus(ctx context.Context) (*Status, error) {
-	o, err := n.call(ctx, n.machine.SurveyMember)
+	o, err := n.call(ctx, n.machine.LocalStatus)
 	return o.Status, err
 }
 
@@ -48,14 +48,14 @@ func (n *Node) Drain(ctx context.Context, host, reason string) error {
 
 // Undrain lets a drained host grant again.
 func (n *Node) Undrain(ctx context.Context, host string) error {
-	_, err := n.call(ctx, func(now overlay.Time) overlay.Call { return n.machine.Undrain(now, host, false) })
+	_, err := n.call(ctx, func(now overlay.Time) overlay.Call { return n.machine.Undrain(now, host) })
 	return err
 }
 
 // Override is Undrain that also ends the quarantine of a host which has lost its store.
 // Only fences then protect against the holders of leases that it has forgotten.
 func (n *Node) Override(ctx context.Context, host string) error {
-	_, err := n.call(ctx, func(now overlay.Time) overlay.Call { return n.machine.Undrain(now, host, true) })
+	_, err := n.call(ctx, func(now overlay.Time) overlay.Call { return n.machine.Override(now, host) })
 	return err
 }
 

@@ -13,6 +13,9 @@ import (
 	"github.com/gohard/go-hard/overlay/paper"
 )
 
+// The documented bounds on the nodes of a cell, and on the requests that an origin remembers.
+const maxCell, maxHistory = 16, 256
+
 // unlike returns hosts that are alike but for their dies, so each is a mini-cell.
 func unlike(count int) []codec.Host {
 	all := make([]codec.Host, count)
@@ -46,7 +49,7 @@ func TestARequestCostsLessTheSecondTimeAndAfterARestartFromDisk(t *testing.T) {
 	for _, test := range []struct {
 		overlay.Strategy
 		hosts int
-	}{{guided.New(), 40}, {paper.HARD3(paper.Options{}), overlay.MaxCell}} {
+	}{{guided.New(), 40}, {paper.HARD3(paper.Options{}), maxCell}} {
 		var first, second, restarted int
 		for target := 1; target < 16; target += 2 { // a first search may be lucky, but not eight
 			m := costs(t, test.Strategy, unlike(test.hosts), fmt.Sprintf("2 core(model = m%d)", target))
@@ -61,13 +64,13 @@ func TestARequestCostsLessTheSecondTimeAndAfterARestartFromDisk(t *testing.T) {
 
 func TestTheRegistryKeepsRecentRequestsAcrossARestart(t *testing.T) {
 	inCluster(t, hosts(2, 2, 0), func(c *cluster) {
-		for range overlay.MaxHistory + 10 {
+		for range maxHistory + 10 {
 			c.find(c.nodes[1], "1 core")
 		}
 		c.refused(c.nodes[1], "1 gpu", hard.ErrUnsatisfiable)
 		records, err := c.restart(c.nodes[1], "n1").Queries(c.Context())
 		c.must(err)
-		if len(records) != overlay.MaxHistory || records[0].Request != "1 gpu" || records[0].Status != "unsatisfiable" || records[1].Status != "ok" {
+		if len(records) != maxHistory || records[0].Request != "1 gpu" || records[0].Outcome != overlay.Unsatisfiable || records[1].Outcome != overlay.OK {
 			c.Errorf("%d records, the newest %+v", len(records), records[0])
 		}
 	})

@@ -40,7 +40,7 @@ func TestNodesFormBoundedCellsAndChooseTheirRoles(t *testing.T) {
 		for _, n := range c.nodes {
 			p := n.Position()
 			roles[p.Role]++
-			if known, ok := cells[p.Cell.Prefix]; ok && !slices.Equal(known, p.Cell.Nodes) || len(p.Cell.Nodes) > overlay.MaxCell || p.Members != 61 {
+			if known, ok := cells[p.Cell.Prefix]; ok && !slices.Equal(known, p.Cell.Nodes) || len(p.Cell.Nodes) > maxCell || p.Members != 61 {
 				c.Errorf("%s sees %d members and a cell of %v, where another sees %v", n.Name(), p.Members, p.Cell.Nodes, known)
 			}
 			cells[p.Cell.Prefix] = p.Cell.Nodes
@@ -107,7 +107,7 @@ func TestADrainIsTheReasonAndSurvivesARestart(t *testing.T) {
 			c.Fatalf("a drain without the operator role: %v", err)
 		}
 		operator := c.client(c.nodes[0], adapters.Operator)
-		if err := operator.Drain(c.Context(), "nobody", ""); !errors.Is(err, hard.ErrUnknown) {
+		if err := operator.Drain(c.Context(), "nobody", ""); !errors.Is(err, hard.ErrNotFound) {
 			c.Fatalf("draining a host that does not exist: %v", err)
 		}
 		c.must(operator.Drain(c.Context(), "owner", "bad fan"))

@@ -101,7 +101,7 @@ func (m *metrics) ended(r overlay.Ended) {
 		return
 	}
 	ctx := context.Background()
-	with := metric.WithAttributes(m.node, attribute.String("mode", r.Mode.String()), attribute.String("outcome", r.Status))
+	with := metric.WithAttributes(m.node, attribute.String("mode", r.Mode.String()), attribute.String("outcome", r.Outcome.String()))
 	m.requests.Add(ctx, 1, with)
 	m.duration.Record(ctx, r.Took.Seconds(), with)
 	m.messages.Record(ctx, int64(r.Messages), with)

@@ -66,6 +66,6 @@ var (
 	ErrForbidden = overlay.ErrForbidden
 	// ErrSilent means that a node which was needed did not answer.
 	ErrSilent = overlay.ErrSilent
-	// ErrUnknown means that the cluster has no such host or lease.
-	ErrUnknown = overlay.ErrUnknown
+	// ErrNotFound means that the cluster has no such host or lease.
+	ErrNotFound = overlay.ErrNotFound
 )

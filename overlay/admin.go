@@ -28,19 +28,17 @@ func (m *Machine) command(now Time, c *wire.Command, done func(Call, letter)) Ca
 	return call
 }
 
-// Survey asks every member how it stands, and if leases is set, what it has granted.
-// Its Result has the Status.
-func (m *Machine) Survey(now Time, leases bool) Call {
-	c := &wire.Command{}
-	if leases {
-		c.Verb = wire.Command_VERB_LEASES
-	}
-	return m.command(now, c, func(call Call, l letter) { m.finish(Result{Call: call, Status: statusOf(l.GetSurvey())}) })
-}
+// Status asks every member how it stands. Its Result has the Status.
+func (m *Machine) Status(now Time) Call { return m.askStatus(now, wire.Command_VERB_STATUS) }
 
-// SurveyMember is Survey, of this node or a client's member alone.
-func (m *Machine) SurveyMember(now Time) Call {
-	return m.command(now, &wire.Command{Verb: wire.Command_VERB_SELF}, func(call Call, l letter) { m.finish(Result{Call: call, Status: statusOf(l.GetSurvey())}) })
+// Leases is Status, with every lease and booking listed too.
+func (m *Machine) Leases(now Time) Call { return m.askStatus(now, wire.Command_VERB_LEASES) }
+
+// LocalStatus is Status, of this node or a client's member alone.
+func (m *Machine) LocalStatus(now Time) Call { return m.askStatus(now, wire.Command_VERB_SELF) }
+
+func (m *Machine) askStatus(now Time, verb wire.Command_Verb) Call {
+	return m.command(now, &wire.Command{Verb: verb}, func(call Call, l letter) { m.finish(Result{Call: call, Status: statusOf(l.GetSurvey())}) })
 }
 
 // Queries lists the recent requests of this node, or of a client's member, newest
@@ -120,13 +118,15 @@ func (m *Machine) Drain(now Time, host, reason string) Call {
 	return m.drain(now, host, &wire.Drain{Reason: reason})
 }
 
-// Undrain lets a host grant again. With override it also ends a quarantine, after
-// which only fences protect against the leases that the host has forgotten.
-func (m *Machine) Undrain(now Time, host string, override bool) Call {
-	if override {
-		return m.drain(now, host, &wire.Drain{Verb: wire.Drain_VERB_OVERRIDE})
-	}
+// Undrain lets a host grant again.
+func (m *Machine) Undrain(now Time, host string) Call {
 	return m.drain(now, host, &wire.Drain{Verb: wire.Drain_VERB_UNDRAIN})
+}
+
+// Override is Undrain that also ends a quarantine, after which only fences protect against
+// the leases that the host has forgotten.
+func (m *Machine) Override(now Time, host string) Call {
+	return m.drain(now, host, &wire.Drain{Verb: wire.Drain_VERB_OVERRIDE})
 }
 
 func (m *Machine) drain(now Time, host string, msg *wire.Drain) Call {
@@ -174,7 +174,7 @@ func (m *Machine) Revoke(now Time, id LeaseID) Call {
 	return m.command(now, &wire.Command{Verb: wire.Command_VERB_LEASES}, func(call Call, l letter) {
 		all := gathering(func(err error) { m.finish(Result{Call: call, Err: err}) })
 		frame := func() *wire.Frame { return &wire.Frame{Body: &wire.Frame_Revoke{Revoke: &wire.Revoke{Lease: id[:]}}} }
-		err := fmt.Errorf("lease %v was %w", id, ErrUnknown)
+		err := fmt.Errorf("lease %v was %w", id, ErrNotFound)
 		for _, r := range l.GetSurvey().GetNodes() {
 			if slices.ContainsFunc(r.Leases, func(l *wire.LeaseReport) bool { return leaseIDOf(l.Id) == id }) {
 				err = nil

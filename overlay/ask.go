@@ -29,7 +29,7 @@ const (
 )
 
 // String returns the mode in lower case.
-func (m Mode) String() string { return [...]string{"find", "discover", "reserve"}[min(m, Reserve)] }
+func (m Mode) String() string { return wordFor(m, []string{"find", "discover", "reserve"}) }
 
 // MarshalText returns String.
 func (m Mode) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
@@ -198,7 +198,7 @@ func (m *Machine) Accept(now Time, call Call) {
 	m.advance(now)
 	if c := m.asked[call]; c != nil && c.offered {
 		m.acceptThroughMember(c)
-	} else if r := m.requests[call]; r != nil && r.phase == offered {
+	} else if r := m.requests[call]; r != nil && r.phase == Offered {
 		m.accept(r)
 	} else {
 		m.finish(Result{Call: call, Err: fmt.Errorf("the offer has lapsed or was declined: %w", ErrBusy)})

@@ -54,14 +54,14 @@ type Result struct {
 
 	Answer  *Answer       // of Ask and Accept
 	Lease   *Lease        // of Ask and Accept when they reserve, and of Adopt, Renew and Shrink
-	Status  *Status       // of Survey
+	Status  *Status       // of Status, Leases and LocalStatus
 	Queries []QueryRecord // of Queries
 }
 
 // Ended is the gist of a finished request, for metrics.
 type Ended struct {
 	Mode     Mode
-	Status   string // as in QueryRecord, or invalid
+	Outcome  Outcome
 	Took     time.Duration
 	Messages int
 }

@@ -13,8 +13,8 @@ import (
 
 // The most nodes in a cell, and vnodes in a mini-cell.
 const (
-	MaxCell     = atlas.MaxListed
-	MaxMiniCell = 16
+	maxCell     = atlas.MaxListed
+	maxMiniCell = 16
 )
 
 // A Role is a vnode's place in the three tiers. A node has the highest of its
@@ -30,7 +30,7 @@ const (
 
 // String returns the paper's name for the role.
 func (r Role) String() string {
-	return [...]string{"leaf-node", "aggregate-node", "super-node"}[min(r, SuperNode)]
+	return wordFor(r, []string{"leaf-node", "aggregate-node", "super-node"})
 }
 
 // MarshalText returns String.
@@ -111,11 +111,11 @@ func cellRoster(place *atlas.Map) (Prefix, []atlas.Member) {
 		for _, b := range near {
 			size += b.Size
 		}
-		if size <= MaxCell {
+		if size <= maxCell {
 			break
 		}
 	}
-	roster := append(make([]atlas.Member, 0, MaxCell), self)
+	roster := append(make([]atlas.Member, 0, maxCell), self)
 	for _, b := range near {
 		for _, member := range b.Members {
 			if !member.Silent {
@@ -140,7 +140,7 @@ func (m *Machine) formCell(prefix Prefix, roster []atlas.Member) *Cell {
 		cell.Stamp = card.host
 		for i, v := range card.vnodes {
 			at := slices.IndexFunc(groups, func(g MiniCell) bool {
-				return g.Kind == v.kind && g.Stamp == v.die && len(g.Ring[0]) < MaxMiniCell
+				return g.Kind == v.kind && g.Stamp == v.die && len(g.Ring[0]) < maxMiniCell
 			})
 			if at < 0 {
 				at = len(groups)

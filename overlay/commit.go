@@ -113,7 +113,7 @@ func (m *Machine) proceed(r *request, fit query.Fit) {
 
 // hold has every owner of the plan hold its share, and goes on if they all do.
 func (m *Machine) hold(r *request, as wire.Obstacle, then func(*request)) {
-	m.shift(r, holding)
+	m.shift(r, Holding)
 	p := r.plan
 	for _, s := range p.shares {
 		if s.unheld || as == wire.Obstacle_OBSTACLE_OFFER {
@@ -135,7 +135,7 @@ func (m *Machine) holdFrame(r *request, as wire.Obstacle, claims []*wire.Claim, 
 
 // grant asks every owner of the plan for its piece of the lease.
 func (m *Machine) grant(r *request) {
-	m.shift(r, granting)
+	m.shift(r, Granting)
 	p := r.plan
 	p.piece, r.sentAt = uint32(m.newID()), m.now.Mono
 	for _, s := range p.shares {
@@ -184,7 +184,7 @@ func (m *Machine) granted(r *request) {
 
 // retry drops a plan that has failed, and looks for another.
 func (m *Machine) retry(r *request) {
-	m.shift(r, searching)
+	m.shift(r, Searching)
 	m.abort(r)
 	r.refitAt = 0
 	if r.attempts++; r.attempts%maxAttempts == 0 || r.timedOut && r.attempts%2 == 0 {
@@ -200,7 +200,7 @@ func (m *Machine) retry(r *request) {
 
 // present shows a Discover's caller what is held for it.
 func (m *Machine) present(r *request) {
-	m.shift(r, offered)
+	m.shift(r, Offered)
 	m.stop(&r.deadline)
 	m.after(&r.timer, OfferTerm+acceptGrace, func() { m.end(r, &wire.MainReply{Status: wire.Status_STATUS_CANCELLED}) })
 	reply := r.plan.reply()

@@ -76,9 +76,6 @@ func (e *Env) Free() [][]codec.Amount {
 // another, however it asks, and those that are here stay and may grow.
 func (e *Env) Admit(jobs int) { e.m.ledger.Limit(jobs) }
 
-// Leases returns how many leases and bookings this node has granted.
-func (e *Env) Leases() int { return e.m.ledger.Len() }
-
 // Distance returns the one-way latency to a node, if it is known.
 func (e *Env) Distance(to Peer) (time.Duration, bool) { return e.m.distance(to.Addr) }
 

@@ -27,5 +27,5 @@ var (
 	ErrForbidden = errors.New("forbidden")
 	ErrDuplicate = errors.New("the node is a duplicate")
 	ErrMismatch  = errors.New("the nodes disagree")
-	ErrUnknown   = errors.New("not found")
+	ErrNotFound  = errors.New("not found")
 )

@@ -91,12 +91,12 @@ func (m *Machine) evaluateSoon(r *request) {
 
 func (m *Machine) evaluate(r *request) {
 	switch {
-	case r.over || r.phase == waiting && r.resting:
-	case r.phase == waiting:
+	case r.over || r.phase == Waiting && r.resting:
+	case r.phase == Waiting:
 		if fit := m.fit(r); fit.Outcome == query.Fits {
 			m.proceed(r, fit)
 		}
-	case r.phase != searching || r.timer.running() || len(r.errands) > 0:
+	case r.phase != Searching || r.timer.running() || len(r.errands) > 0:
 	case slices.ContainsFunc(r.searches, func(s *search) bool { return s.running }):
 		m.evaluateEarly(r)
 	default:
@@ -168,7 +168,7 @@ func (r *request) lacksForSure() bool {
 
 func (m *Machine) fit(r *request) query.Fit {
 	var s *span
-	if r.phase != waiting { // a waiter fits again with every word from its owners
+	if r.phase != Waiting { // a waiter fits again with every word from its owners
 		s = m.begin(r.in, "fit")
 	}
 	fit := r.query.Fit(r.stocks(), r.options())

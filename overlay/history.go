@@ -13,8 +13,8 @@ import (
 	"github.com/gohard/go-hard/store"
 )
 
-// MaxHistory is how many finished requests an origin remembers.
-const MaxHistory = 256
+// maxHistory is how many finished requests an origin remembers.
+const maxHistory = 256
 
 // maxRecordedRequest bounds the bytes of a request that its record keeps.
 const maxRecordedRequest = 4 << 10
@@ -25,21 +25,21 @@ type QueryRecord struct {
 	Mode     Mode
 	Request  string
 	User     string
-	Status   string // ok, busy, unsatisfiable, incomplete or cancelled
+	Outcome  Outcome
 	Why      string
 	Began    time.Time
 	Took     time.Duration
-	Phases   []Phase // those that it spent any time in
+	Phases   []PhaseTime // those that it spent any time in
 	Messages int
 	Owners   int // that made offers
 	Lease    LeaseID
 	TraceID  trace.TraceID
 }
 
-// A Phase is the time that a request spent on one thing.
-type Phase struct {
-	Name string // joining, searching, measuring, holding, offered, granting or waiting
-	Took time.Duration
+// A PhaseTime is the time that a request spent in one phase.
+type PhaseTime struct {
+	Phase Phase
+	Took  time.Duration
 }
 
 // history is the finished part of the query registry.
@@ -88,7 +88,7 @@ func (m *Machine) record(r *request, reply *wire.MainReply) {
 
 // next returns the newest entry, to be filled in. Once the history is full, it was the oldest.
 func (h *history) next() *finished {
-	if len(h.entries) < MaxHistory {
+	if len(h.entries) < maxHistory {
 		h.entries = append(h.entries, &finished{})
 	} else {
 		h.entries = append(h.entries[1:], h.entries[0])
@@ -109,7 +109,7 @@ func (m *Machine) saveHistory() {
 	for _, f := range m.history.entries {
 		if !f.saved {
 			f.saved = true
-			key := binary.BigEndian.AppendUint16(nil, uint16(f.Serial%MaxHistory))
+			key := binary.BigEndian.AppendUint16(nil, uint16(f.Serial%maxHistory))
 			m.save(store.Record{Table: queriesTable, Key: string(key), Value: wire.Encode(&f.QueryRecord)})
 		}
 	}
@@ -117,7 +117,7 @@ func (m *Machine) saveHistory() {
 
 func (h *history) restore(b []byte) {
 	record := &finished{saved: true}
-	if record.UnmarshalVT(b) != nil || len(h.entries) == MaxHistory {
+	if record.UnmarshalVT(b) != nil || len(h.entries) == maxHistory {
 		return
 	}
 	at, _ := slices.BinarySearchFunc(h.entries, record.Serial, func(f *finished, serial uint64) int { return cmp.Compare(f.Serial, serial) })
@@ -136,7 +136,7 @@ func (h *history) wire() *wire.History {
 
 func queryRecordOf(w *wire.QueryRecord) QueryRecord {
 	record := QueryRecord{
-		ID: Call(w.Id), Mode: Mode(w.Mode), User: w.User, Status: statusWord(w.Status), Why: w.Why,
+		ID: Call(w.Id), Mode: Mode(w.Mode), User: w.User, Outcome: outcomeOf(w.Status), Why: w.Why,
 		Began: time.Unix(0, int64(w.Began)), Messages: int(w.Messages), Owners: int(w.Owners), Lease: leaseIDOf(w.Lease),
 	}
 	copy(record.TraceID[:], w.TraceId)
@@ -144,10 +144,9 @@ func queryRecordOf(w *wire.QueryRecord) QueryRecord {
 	if request.UnmarshalBinary(w.Request) == nil {
 		record.Request = request.String()
 	}
-	names := [phases]string{"joining", "searching", "measuring", "holding", "offered", "granting", "waiting"}
 	for p, took := range w.Phases {
-		if record.Took += time.Duration(took); took > 0 && p < len(names) {
-			record.Phases = append(record.Phases, Phase{names[p], time.Duration(took)})
+		if record.Took += time.Duration(took); took > 0 && p < int(phases) {
+			record.Phases = append(record.Phases, PhaseTime{Phase(p), time.Duration(took)})
 		}
 	}
 	return record

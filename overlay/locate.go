@@ -33,7 +33,7 @@ func (m *Machine) locate(name string, done func([]listing, error)) {
 			}
 		}
 		if err == nil && len(found) == 0 {
-			err = fmt.Errorf("host %q was %w on the roster", name, ErrUnknown)
+			err = fmt.Errorf("host %q was %w on the roster", name, ErrNotFound)
 		}
 		done(found, err)
 	})

@@ -112,12 +112,12 @@ func (r *request) measured(a, b int) (time.Duration, bool) {
 
 // beginMeasuring returns a gather at whose end the request is evaluated again.
 func (m *Machine) beginMeasuring(r *request) *gather {
-	m.shift(r, measuring)
+	m.shift(r, Measuring)
 	r.measures++
 	s, round, serial := m.begin(r.in, "measure"), r.measures, r.serial
 	return gathering(func(error) {
-		if s.end(); !r.over && r.phase == measuring && r.measures == round && r.serial == serial {
-			m.shift(r, searching)
+		if s.end(); !r.over && r.phase == Measuring && r.measures == round && r.serial == serial {
+			m.shift(r, Searching)
 			m.evaluateSoon(r)
 		}
 	})

@@ -81,9 +81,9 @@ func (w *trio) begin() {
 	for i, text := range []string{"2 gpu + 1 core", "3 core", "9 gpu", "2 x [1 core] spread host within 1s", "3 gpu"} {
 		w.machines[2-i%3].Ask(w.now, overlay.Ask{Mode: overlay.Mode(2 - i/3), Request: query.MustParse(text), Wait: time.Second, Path: true})
 	}
-	w.machines[2].Survey(w.now, true)
+	w.machines[2].Leases(w.now)
 	w.machines[2].Queries(w.now)
-	w.machines[2].Undrain(w.now, "b", false)
+	w.machines[2].Undrain(w.now, "b")
 }
 
 func recordedFrames(t testing.TB) [][]byte {

@@ -65,7 +65,7 @@ func (m *Machine) onSettled(l letter, g *wire.Granted) {
 	case isPledge(r.piece, g.Pieces[0].GetId()):
 		m.notePledge(r, g)
 	case g.Pieces[0].Id != r.piece || slices.Contains(r.spurned, g.Owner.GetName()):
-	case r.phase == granting && r.plan != nil:
+	case r.phase == Granting && r.plan != nil:
 		r.spurned = append(r.spurned, g.Owner.GetName())
 		m.undo(r, peerOf(g.Owner), r.piece)
 	default:

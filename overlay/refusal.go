@@ -103,14 +103,6 @@ func (b Blocker) String() string {
 	return what + " (" + strings.Join(details, ", ") + ")"
 }
 
-func statusWord(s wire.Status) string {
-	words := [...]string{"pending", "ok", "busy", "unsatisfiable", "incomplete", "invalid", "cancelled"}
-	if s < 0 || int(s) >= len(words) {
-		s = wire.Status_STATUS_INCOMPLETE
-	}
-	return words[s]
-}
-
 // errorFor returns the error that a caller gets for a reply.
 func errorFor(reply *wire.MainReply, cost Cost) error {
 	r := &Refusal{Why: reply.Why, Clause: reply.Clause, Nearest: reply.Nearest, SilentHosts: reply.SilentHosts, Cost: cost}

@@ -142,7 +142,7 @@ func (m *Machine) refreshAfter(r *request, pause time.Duration, owners []*owner)
 			return
 		}
 		all := gathering(func(error) {
-			m.shift(r, searching)
+			m.shift(r, Searching)
 			m.evaluateSoon(r)
 		})
 		for _, o := range owners {

@@ -155,19 +155,26 @@ func (e *Env) Regions(within Prefix) iter.Seq[Region] {
 	}
 }
 
-// Parent returns the node that this one reports to, the prefix that this one heads,
-// and the next larger one, which the parent heads. It returns false at the root.
-func (e *Env) Parent() (parent Peer, own, above Prefix, ok bool) {
+// Parent returns the node that this one reports to. It returns false at the root, and
+// before the node has a place.
+func (e *Env) Parent() (Peer, bool) {
+	if place := e.m.place(); place != nil {
+		if c, depth := place.Parent(); depth >= 0 {
+			return peerAt(c), true
+		}
+	}
+	return Peer{}, false
+}
+
+// Heads returns the largest part of the overlay that this node is the head of. For a node
+// with no Parent, that is all of it.
+func (e *Env) Heads() Prefix {
 	place := e.m.place()
 	if place == nil {
-		return Peer{}, Prefix{}, Prefix{}, false
+		return Prefix{}
 	}
-	c, depth := place.Parent()
-	if depth < 0 {
-		return Peer{}, Prefix{}, Prefix{}, false
-	}
-	key := place.Self().Key
-	return peerAt(c), prefixOf(key, 4*(depth+1)), prefixOf(key, 4*depth), true
+	_, depth := place.Parent()
+	return prefixOf(place.Self().Key, 4*(depth+1))
 }
 
 // ShareSupply has this node tell its parent how much is free below it, on the

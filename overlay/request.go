@@ -19,20 +19,6 @@ import (
 // maxRequests bounds the requests that one origin has under way.
 const maxRequests = 4096
 
-// A phase is what a request is doing.
-type phase uint8
-
-const (
-	joiningFirst phase = iota // waiting for its node to join
-	searching
-	measuring
-	holding
-	offered // found by Discover, and neither accepted nor declined
-	granting
-	waiting
-	phases
-)
-
 // A request is a main query in the registry of its origin.
 type request struct {
 	*wire.MainQuery
@@ -49,7 +35,7 @@ type request struct {
 
 	began     Time
 	waitUntil time.Duration
-	phase     phase
+	phase     Phase
 	phaseAt   time.Duration
 	spent     [phases]time.Duration
 	over      bool
@@ -98,7 +84,7 @@ func (m *Machine) reject(r *request, reply *wire.MainReply) {
 }
 
 func (m *Machine) tell(r *request, reply *wire.MainReply) {
-	m.batch.Ended = append(m.batch.Ended, Ended{Mode(r.Mode), statusWord(reply.Status), m.now.Mono - r.began.Mono, int(reply.Messages)})
+	m.batch.Ended = append(m.batch.Ended, Ended{Mode(r.Mode), outcomeOf(reply.Status), m.now.Mono - r.began.Mono, int(reply.Messages)})
 }
 
 // Shed tells the machine whether its driver has fallen behind. While it has, new
@@ -138,7 +124,7 @@ func (m *Machine) start(r *request) {
 		m.after(&r.deadline, time.Duration(r.Timeout), func() { m.timeOut(r) })
 	}
 	if r.settles() && m.settle(r.query, r.asker(), r.piece, m.self(), r.in) {
-		m.shift(r, granting)
+		m.shift(r, Granting)
 		return
 	}
 	if place := m.place(); m.standing == joined || m.vetted && place != nil && place.Founded() && !m.ledger.Withholds() {
@@ -157,17 +143,17 @@ func (m *Machine) resumeRequests() {
 		return cmp.Or(cmp.Compare(a.began.Mono, b.began.Mono), cmp.Compare(a.Id, b.Id))
 	}
 	for _, r := range slices.SortedFunc(maps.Values(m.requests), byAge) {
-		if r.phase == joiningFirst {
+		if r.phase == Joining {
 			m.start(r)
 		}
 	}
 }
 
 // shift moves a request to a phase, and drops whatever the last one had under way.
-func (m *Machine) shift(r *request, to phase) {
+func (m *Machine) shift(r *request, to Phase) {
 	r.spent[r.phase] += m.now.Mono - r.phaseAt
 	r.phase, r.phaseAt = to, m.now.Mono
-	if to != waiting {
+	if to != Waiting {
 		r.pause.end()
 	}
 	m.stop(&r.timer)
@@ -181,12 +167,12 @@ func (m *Machine) shift(r *request, to phase) {
 func (m *Machine) timeOut(r *request) {
 	r.timedOut = true
 	switch {
-	case r.phase == joiningFirst:
+	case r.phase == Joining:
 		m.end(r, &wire.MainReply{Status: wire.Status_STATUS_INCOMPLETE, Why: fmt.Sprintf("node %s has not joined the cluster yet", m.cfg.Name)})
-	case r.phase == granting && r.plan == nil:
+	case r.phase == Granting && r.plan == nil:
 		m.end(r, &wire.MainReply{Status: wire.Status_STATUS_INCOMPLETE, Why: fmt.Sprintf("the store of node %s is not answering", m.cfg.Name)})
-	case r.phase == searching || r.phase == measuring:
-		m.shift(r, searching)
+	case r.phase == Searching || r.phase == Measuring:
+		m.shift(r, Searching)
 		m.stopSearches(r, Partial)
 		m.evaluate(r)
 	}
@@ -195,7 +181,7 @@ func (m *Machine) timeOut(r *request) {
 // end takes a request out of the registry, gives back what it does not keep, and
 // reports its outcome.
 func (m *Machine) end(r *request, reply *wire.MainReply) {
-	silent := r.phase == offered // its caller has had an outcome, and has not asked for another
+	silent := r.phase == Offered // its caller has had an outcome, and has not asked for another
 	m.shift(r, r.phase)
 	m.stop(&r.deadline)
 	m.stopSearches(r, Partial)

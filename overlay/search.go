@@ -56,7 +56,7 @@ type search struct {
 
 // inquire begins a pass of searching, forgetting any earlier one.
 func (m *Machine) inquire(r *request) {
-	m.shift(r, searching)
+	m.shift(r, Searching)
 	m.stopSearches(r, Partial)
 	parts := r.query.SubQueries()
 	r.inquiry = inquiry{searches: make([]*search, len(parts)), totals: make([]int64, len(parts)), serial: r.serial, byName: map[string]*owner{}}

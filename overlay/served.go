@@ -113,7 +113,7 @@ func (m *Machine) closeService(id Call, s *service, reply *wire.MainReply) {
 func (m *Machine) retire(id Call) {
 	all := &m.served
 	if all.finished = append(all.finished, id); len(all.finished) > maxServed {
-		if oldest := all.finished[0]; m.requests[oldest] == nil || m.requests[oldest].phase == offered {
+		if oldest := all.finished[0]; m.requests[oldest] == nil || m.requests[oldest].phase == Offered {
 			delete(all.byID, oldest)
 		}
 		all.finished = all.finished[1:]
@@ -123,7 +123,7 @@ func (m *Machine) retire(id Call) {
 func (m *Machine) acceptService(id Call, s *service, l letter) {
 	s.accepted, s.reply = true, nil
 	m.attend(id, s, l)
-	if r := m.requests[id]; r != nil && r.phase == offered {
+	if r := m.requests[id]; r != nil && r.phase == Offered {
 		m.accept(r)
 	} else {
 		m.closeService(id, s, &wire.MainReply{Status: wire.Status_STATUS_BUSY, Why: "the offer has lapsed"})

@@ -136,9 +136,9 @@ func (s *span) outcome(reply *wire.MainReply) {
 	if s == nil {
 		return
 	}
-	s.text("status", statusWord(reply.Status))
+	s.text("status", outcomeOf(reply.Status).String())
 	if reply.Status != wire.Status_STATUS_OK {
-		s.fail(cmp.Or(reply.Why, statusWord(reply.Status)))
+		s.fail(cmp.Or(reply.Why, outcomeOf(reply.Status).String()))
 		s.text("clause", reply.Clause)
 		s.text("nearest", reply.Nearest)
 		return

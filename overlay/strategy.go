@@ -103,9 +103,6 @@ func (sq SubQuery) Priority() int { return int(sq.msg.Terms.GetPriority()) }
 // Deadline returns the request's deadline as a Time.Wall, or zero if it has none.
 func (sq SubQuery) Deadline() int64 { return int64(sq.msg.Terms.GetDeadline()) }
 
-// Request returns the whole request that this is a part of.
-func (sq SubQuery) Request() query.Request { return sq.whole.Request() }
-
 // Traced reports whether the request is being followed, and so whether it is worth
 // describing a Hop.
 func (sq SubQuery) Traced() bool { return sq.in.followed() }

@@ -14,7 +14,7 @@ func (m *Machine) abort(r *request) {
 	p := r.plan
 	r.plan = nil
 	switch {
-	case p == nil && r.phase == granting:
+	case p == nil && r.phase == Granting:
 		m.undo(r, m.self(), r.piece)
 	case p != nil && p.piece != 0:
 		for _, s := range p.shares {

@@ -39,7 +39,7 @@ func (m *Machine) giveUp(r *request, refusal *wire.MainReply) {
 		m.end(r, refusal)
 		return
 	}
-	m.shift(r, waiting)
+	m.shift(r, Waiting)
 	m.forswear(r)
 	m.traceWait(r, refusal.Why)
 	m.stop(&r.deadline)
@@ -77,7 +77,7 @@ func (m *Machine) rosterVersion() uint64 {
 
 // claim places or renews a waiter's claims.
 func (m *Machine) claim(r *request) {
-	m.shift(r, waiting)
+	m.shift(r, Waiting)
 	for _, s := range r.watched {
 		r.noteHolder(s.Peer)
 		r.errands = append(r.errands, m.run(&errand{

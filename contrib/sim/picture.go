@@ -40,7 +40,7 @@ func (c *camera) picture() []Member {
 	members := make([]Member, len(c.envs))
 	for i, env := range c.envs {
 		m := Member{Name: env.Self().Name, Parent: Nobody, Head: i}
-		if parent, _, _, ok := env.Parent(); ok {
+		if parent, ok := env.Parent(); ok {
 			m.Parent = c.position[parent.Name]
 		}
 		if cell := env.Cell(); cell != nil {

@@ -88,7 +88,7 @@ func (a *agent) serveQueue() {
 	if len(a.queue) == 0 {
 		return
 	}
-	_, headed, _, _ := a.env.Parent()
+	headed := a.env.Heads()
 	now := a.env.Now().Mono
 	var blocked []string
 	for i := 0; i < len(a.queue); i++ {

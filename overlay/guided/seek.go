@@ -17,7 +17,7 @@ const maxHops = 12
 
 func (a *agent) onSeek(sq overlay.SubQuery, seek *wire.Seek) {
 	if seek.Want > 0 && len(seek.Avoid) <= 2*maxHops {
-		_, headed, _, _ := a.env.Parent()
+		headed := a.env.Heads()
 		a.place(sq, seek, headed, nil)
 	}
 }
@@ -250,7 +250,7 @@ func (a *agent) hopeBeyond(sq overlay.SubQuery, avoid []overlay.Prefix, within o
 
 // ascend passes a seek to the parent, if anything beyond a prefix might serve it.
 func (a *agent) ascend(sq overlay.SubQuery, seek *wire.Seek, avoid []overlay.Prefix, within overlay.Prefix) bool {
-	parent, _, _, ok := a.env.Parent()
+	parent, ok := a.env.Parent()
 	if !ok || seek.Hops >= maxHops && !mayWait(sq, seek) || !a.hopeBeyond(sq, avoid, within) {
 		return false
 	}

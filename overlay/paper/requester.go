@@ -162,7 +162,7 @@ func (a *agent) conclude(s *search, at *attempt) {
 // onAudit climbs to the root. A walk trusts each node's copy of the rosters, so it
 // has covered everything only if no change was still on its way to those copies.
 func (a *agent) onAudit(w *walk) {
-	if parent, _, _, ok := a.env.Parent(); ok && w.Ttl > 0 && parent.Name != a.env.Self().Name {
+	if parent, ok := a.env.Parent(); ok && w.Ttl > 0 && parent.Name != a.env.Self().Name {
 		w.Ttl = min(w.Ttl, auditTTL) - 1
 		a.send(w, event.Kind_KIND_AUDIT, station{parent, sqms}, "have the rosters been still?")
 		return

@@ -13,6 +13,9 @@ import (
 
 const fingersKey = "fingers"
 
+// maxRanks is more than any ring has, and ends a Lookup that was damaged on its way.
+const maxRanks = 64
+
 // fingers has the finger table of each of this node's vnodes.
 type fingers struct {
 	tables []*event.FingerTable
@@ -101,7 +104,7 @@ func (a *agent) onLookup(w *walk) {
 		a.pass(w, event.Kind_KIND_LOOKUP, stationFrom(t.Sibling), "the next sibling")
 		return
 	}
-	w.Ranks = min(w.Ranks, overlay.MaxMiniCell)
+	w.Ranks = min(w.Ranks, maxRanks)
 	for i, f := range t.Fingers {
 		stride := uint32(1) << min(i, 16)
 		if stride <= w.Ranks && slices.ContainsFunc(f.Stamps[:min(len(f.Stamps), int(w.Ranks-stride+1))], qualifies) {

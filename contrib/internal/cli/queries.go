@@ -53,8 +53,8 @@ func queriesCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "queries [ID]",
 		Short: "Show where recent requests spent their time",
-		Long: fmt.Sprintf(`Show the requests that began at the node asked, newest first. A node remembers %d.
-With an ID, or the start of one, show that request in full.`, overlay.MaxHistory),
+		Long: `Show the requests that began at the node asked, newest first. A node remembers a few hundred.
+With an ID, or the start of one, show that request in full.`,
 		Args: takes(0, 1, "one id"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withClient(cmd, &f, func(ctx context.Context, node *hard.Node) error {
@@ -82,11 +82,11 @@ func queryListOf(records []hard.QueryRecord) queryList {
 	list := queryList{Status: statuses[exitDone], Queries: []queryInfo{}}
 	for _, r := range records {
 		q := queryInfo{
-			ID: r.ID.String(), Mode: r.Mode, Request: r.Request, User: r.User, Status: r.Status, Why: r.Why,
+			ID: r.ID.String(), Mode: r.Mode, Request: r.Request, User: r.User, Status: r.Outcome.String(), Why: r.Why,
 			Began: r.Began, Took: r.Took, Phases: []phase{}, Messages: r.Messages, Owners: r.Owners, LeaseID: r.Lease,
 		}
 		for _, p := range r.Phases {
-			q.Phases = append(q.Phases, phase(p))
+			q.Phases = append(q.Phases, phase{p.Phase.String(), p.Took})
 		}
 		if r.TraceID.IsValid() {
 			q.TraceID = r.TraceID.String()
@@ -101,7 +101,7 @@ func (list *queryList) narrow(start string) error {
 	list.Queries = slices.DeleteFunc(list.Queries, func(q queryInfo) bool { return !strings.HasPrefix(q.ID, strings.ToLower(start)) })
 	switch n := len(list.Queries); {
 	case n == 0:
-		return fmt.Errorf("this node remembers no request %.40q; it keeps the last %d that began at it", start, overlay.MaxHistory)
+		return fmt.Errorf("this node remembers no request %.40q; it keeps the last few hundred that began at it", start)
 	case n > 1:
 		return usagef("%d ids start with %q; give more of it", n, start)
 	}

@@ -104,7 +104,7 @@ func (c *cluster) provoke() {
 		c.ask(c.members[7], "8 gpu", overlay.Ask{Mode: overlay.Reserve, Wait: 8 * time.Second})
 		c.call(c.client, func(m machine, now moment) overlay.Call { return m.Revoke(now, lease.ID) })
 	}
-	c.call(c.client, func(m machine, now moment) overlay.Call { return m.Survey(now, true) })
+	c.call(c.client, func(m machine, now moment) overlay.Call { return m.Leases(now) })
 	c.call(c.client, machine.Queries)
 	c.call(c.client, func(m machine, now moment) overlay.Call { return m.Drain(now, "n2", "a new fan") })
 	c.call(c.client, func(m machine, now moment) overlay.Call { return m.Drain(now, last.Name(), "a new fan") })

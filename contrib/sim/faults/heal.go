@@ -63,7 +63,7 @@ func (r *run) mend() (part []*member) {
 		if m.owner() {
 			m.drains++
 			m.drainedAt = 0
-			m.Call(func(machine *overlay.Machine, now overlay.Time) overlay.Call { return machine.Undrain(now, "", false) }, func(overlay.Result) {})
+			m.Call(func(machine *overlay.Machine, now overlay.Time) overlay.Call { return machine.Undrain(now, "") }, func(overlay.Result) {})
 		}
 	}
 	return part

@@ -210,7 +210,7 @@ func (r *run) drain(m *member) {
 		if draining {
 			return machine.Drain(now, "", "for a test")
 		}
-		return machine.Undrain(now, "", false)
+		return machine.Undrain(now, "")
 	}, func(res overlay.Result) {
 		if res.Err == nil && draining && order == m.drains {
 			m.drainedAt = r.world.Now()

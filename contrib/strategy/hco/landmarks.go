@@ -181,7 +181,7 @@ func (d duty) middle(l *wire.Landmark) int64 {
 // tendChart has the root replace landmarks that have failed, add any that are lacking,
 // and ask them all how far apart they are.
 func (a *agent) tendChart() {
-	if _, _, _, below := a.env.Parent(); below || !a.env.Joined() || a.Landmarks == 0 {
+	if _, below := a.env.Parent(); below || !a.env.Joined() || a.Landmarks == 0 {
 		a.duties = nil
 		return
 	}

@@ -110,7 +110,7 @@ func (a *agent) join() {
 	if a.placed || !a.located {
 		return
 	}
-	if _, _, _, ok := a.env.Parent(); !ok && a.env.Joined() && (a.seeks >= rootSeeks || len(a.members()) == 0) {
+	if _, ok := a.env.Parent(); !ok && a.env.Joined() && (a.seeks >= rootSeeks || len(a.members()) == 0) {
 		a.settle()
 	}
 	a.seeks++
@@ -121,7 +121,7 @@ func (a *agent) join() {
 // entry returns a member to start from: the parent and any other, by turns.
 func (a *agent) entry() (overlay.Peer, bool) {
 	a.attempts++
-	parent, _, _, ok := a.env.Parent()
+	parent, ok := a.env.Parent()
 	if ok && a.attempts%2 == 1 {
 		return parent, true
 	}

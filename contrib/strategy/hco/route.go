@@ -55,7 +55,7 @@ func (a *agent) route(l letter) {
 // node that does not know its leaves yet would send it to the wrong place, from where it
 // would have to walk.
 func (a *agent) passUp(l letter) bool {
-	parent, _, _, ok := a.env.Parent()
+	parent, ok := a.env.Parent()
 	f := l.GetFind()
 	if !ok || f.Climbs >= maxHops {
 		return false

@@ -93,7 +93,7 @@ func (a *agent) ownDomain() string {
 }
 
 func (a *agent) placeChanged() {
-	if parent, _, _, _ := a.env.Parent(); parent != a.parent || a.ownDomain() != a.domain {
+	if parent, _ := a.env.Parent(); parent != a.parent || a.ownDomain() != a.domain {
 		a.musterSoon()
 	}
 }
@@ -119,7 +119,7 @@ func (a *agent) muster() {
 		a.flushIn(relayDelay)
 	}
 	a.relink()
-	parent, _, _, hasParent := a.env.Parent()
+	parent, hasParent := a.env.Parent()
 	if parent != a.parent && a.parent.Name != "" {
 		a.tell(a.parent, &wire.Vird{Body: &wire.Vird_Roll{Roll: &wire.Roll{}}})
 	}
