@@ -1,3 +1,5 @@
-// Package adapters defines the contract between a node and the transport that
-// carries its frames. The packages below it implement and test the contract.
+// Package adapters defines the contract between a node and the [Transport] that
+// carries its frames.
+//
+// Below it, tcp, mpi and inmem are transports, and adaptertest checks any other.
 package adapters

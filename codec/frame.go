@@ -10,17 +10,17 @@ import (
 	"github.com/cespare/xxhash/v2"
 )
 
-// frameOverhead is how many bytes a frame adds to its payload: four of length
-// and four of checksum.
+// frameOverhead is four bytes of length and four of checksum.
 const frameOverhead = 8
 
-// Errors of ReadFrame.
+// Errors that ReadFrame returns, for errors.Is.
 var (
 	ErrFrameTooLarge = errors.New("frame is too large")
 	ErrFrameDamaged  = errors.New("frame does not match its checksum")
 )
 
-// AppendFrame appends payload, which must be under 4 GiB, as one frame.
+// AppendFrame appends payload, which must be under 4 GiB, as one frame, which
+// is 8 bytes longer.
 func AppendFrame(b, payload []byte) []byte {
 	b = slices.Grow(b, frameOverhead+len(payload))
 	b = binary.BigEndian.AppendUint32(b, uint32(len(payload)))

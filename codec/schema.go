@@ -12,7 +12,8 @@ import (
 	"github.com/cespare/xxhash/v2"
 )
 
-// A Schema defines layers and their attributes. It is immutable.
+// A Schema defines layers and their attributes. It is immutable. A nil *Schema
+// is the standard one, wherever a schema is used.
 type Schema struct {
 	name        string
 	layers      []string

@@ -50,7 +50,7 @@ func orderKeys(a, b Key) int {
 	return cmp.Or(orderBools(a != KeyHost, b != KeyHost), cmp.Compare(a, b))
 }
 
-// A Supply is a dynamic hint for one shape.
+// A Supply is a hint of how much of one shape of a summary is free.
 type Supply struct {
 	Free  Amount // in all
 	Block Amount // the most that is free on one host

@@ -85,9 +85,6 @@ func Compile(r Request, s *codec.Schema) (*Query, error) {
 	if r.tree == nil {
 		return nil, withoutPosition(errNoRequest)
 	}
-	if s == nil {
-		s = codec.Standard()
-	}
 	q, err := compileTree(r.tree, s)
 	if err != nil {
 		return nil, err

@@ -1,8 +1,10 @@
 package query_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"log"
+	"time"
 
 	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/query"
@@ -50,4 +52,51 @@ func ExampleNew() {
 	}
 	fmt.Println(request)
 	// Output: 4 x [8 core(clock >= 2GHz) + 1 gpu + 32GiB memory] spread host prefer same rack
+}
+
+func ExampleSplit() {
+	inventory := codec.Inventory{Hosts: []codec.Host{codec.NewHost("n01",
+		codec.Cores(8, codec.Attributes{codec.KeyClass: codec.Text("performance")}),
+		codec.Cores(4, codec.Attributes{codec.KeyClass: codec.Text("efficiency")}),
+	)}}
+	fast, rest, err := query.Split(inventory, codec.Core, query.Is(codec.KeyClass, "performance"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(fast.Totals().Cores, rest.Totals().Cores, fast.Hosts[0].Part)
+	// Output: 8 4 true
+}
+
+// This ranker keeps hosts that have a GPU for last.
+func ExampleRankerFunc() {
+	ranker := query.RankerFunc(func(c query.Candidate) (score float64, ok bool) {
+		return c.Stock.Host.Attributes[codec.KeyHostGPUs].Float(), true
+	})
+
+	inventory, err := codec.Inventory{Hosts: []codec.Host{
+		codec.NewHost("with-gpu", codec.Cores(4, nil), codec.GPUs(1, nil)),
+		codec.NewHost("plain", codec.Cores(64, nil)),
+	}}.Normalize()
+	if err != nil {
+		log.Fatal(err)
+	}
+	stocks := []query.Stock{query.NewStock(nil, &inventory.Hosts[0]), query.NewStock(nil, &inventory.Hosts[1])}
+	q, err := query.Compile(query.MustParse("2 core"), nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, options := range []query.Options{{}, {Ranker: ranker}} {
+		fmt.Println(stocks[q.Fit(stocks, options).Picks[0].Stock].Host.Name)
+	}
+	// Output:
+	// with-gpu
+	// plain
+}
+
+func ExampleBasis() {
+	text, _ := json.Marshal(query.Latency{Worst: time.Microsecond, Basis: query.Measured})
+	var back query.Latency
+	err := json.Unmarshal(text, &back)
+	fmt.Println(string(text), back.Basis, err)
+	// Output: {"Worst":1000,"Basis":"measured"} measured <nil>
 }

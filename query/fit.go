@@ -30,7 +30,8 @@ const defaultBudget = 4_000_000
 const stepsPerSite, stepsPerNode = 200, 100
 
 // Fit chooses units of the stocks that meet the whole request, or proves that
-// none do, or runs out of budget. The same arguments give the same result.
+// none do, or runs out of a budget of steps, which only a hard search does. The
+// same arguments give the same result.
 //
 // Minimums are met first, then ranges grow from left to right, and then
 // preferences apply. Once the minimums are met, a spent budget only cuts the

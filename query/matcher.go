@@ -8,7 +8,8 @@ import (
 	"github.com/gohard/go-hard/query/internal/syntax"
 )
 
-// A Matcher is a condition checked against a schema. It is immutable.
+// A Matcher is a condition checked against a schema, for testing the Traits of
+// a [Stock]. It is immutable.
 type Matcher struct{ cond *match.Cond }
 
 // Compile checks the condition against a schema, where nil is the standard
@@ -19,9 +20,6 @@ func (c Condition) Compile(s *codec.Schema) (*Matcher, error) {
 	}
 	if c.err != nil {
 		return nil, withoutPosition(c.err)
-	}
-	if s == nil {
-		s = codec.Standard()
 	}
 	tree, err := syntax.ParseCondition(c.text)
 	if err != nil {
@@ -44,9 +42,6 @@ func (m *Matcher) Matches(t *codec.Traits) bool { return m.cond.Matches(t, nil) 
 // is marked as a Part on both sides, and keeps the attributes of the whole.
 func Split(inv codec.Inventory, kind codec.Kind, c Condition) (matching, rest codec.Inventory, err error) {
 	s := inv.Schema
-	if s == nil {
-		s = codec.Standard()
-	}
 	m, err := c.Compile(s)
 	if err != nil {
 		return matching, rest, err

@@ -8,7 +8,9 @@ import (
 
 // A Ranker orders the hosts that a request could use. A fit calls Rank at most
 // once for each stock, from the goroutine that called Fit, and waits for it, so
-// Rank must not block. It must not change or keep the candidate.
+// Rank must not block. It must not change or keep the candidate. A node runs
+// one fit at a time, but a ranker that several nodes share must be safe for
+// concurrent use.
 type Ranker interface {
 	// Rank returns a score, where lower is better, or false to refuse the stock.
 	Rank(c Candidate) (score float64, ok bool)
@@ -28,7 +30,7 @@ type Learner interface {
 type Candidate struct {
 	Request Request
 	Stock   *Stock
-	Picks   []Pick
+	Picks   []Pick // their Vnode and Unit are positions in Stock.Host
 }
 
 // RankerFunc makes a function a [Ranker].

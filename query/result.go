@@ -41,7 +41,7 @@ func (o Outcome) String() string {
 	return "no fit"
 }
 
-// maxUnmeasured bounds [Fit.Unmeasured].
+// maxUnmeasured bounds Fit.Unmeasured.
 const maxUnmeasured = 256
 
 // A Fit is the result of [Query.Fit].

@@ -24,9 +24,6 @@ type Stock struct {
 // NewStock returns the stock of a normalized host with everything free. A nil
 // schema is the standard one.
 func NewStock(s *codec.Schema, h *codec.Host) Stock {
-	if s == nil {
-		s = codec.Standard()
-	}
 	st := Stock{Host: h, Traits: make([]codec.Traits, len(h.Vnodes)), Free: make([][]codec.Amount, len(h.Vnodes))}
 	for i := range h.Vnodes {
 		v := &h.Vnodes[i]

@@ -89,7 +89,8 @@ func (s *SubQuery) supplyFor(leaf *subLeaf, sm *codec.Summary, free []codec.Supp
 }
 
 // Kind returns the kind of the leading item, the one that fewest hosts are
-// likely to have. Constrains, Admits and Bounds describe the same item.
+// likely to have. Portion, Constrains, Operands, Admits and Bounds describe the
+// same item.
 func (s *SubQuery) Kind() codec.Kind { return s.lead.Kind }
 
 // Portion returns how much of Kind one portion takes: 1 for a loose item, and 0 if a

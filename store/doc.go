@@ -1,3 +1,6 @@
 // Package store defines the contract between a node and whatever keeps its
-// state. The packages below it implement and test the contract.
+// state: a [Store] applies batches of records, and scans them back at a start.
+//
+// Below it, bolt keeps records in a folder and memory in a map, and storetest
+// checks any other store.
 package store

@@ -22,7 +22,7 @@ const (
 )
 
 // Validate returns an error that matches ErrInvalid unless every record of a
-// batch is within the limits of this package. A store calls it before it
+// batch is within the limits of this package. A store may call it before it
 // writes anything.
 func Validate(batch []Record) error {
 	for i := range batch {

@@ -7,8 +7,8 @@ package store
 // same slices. The batch slice itself stays the caller's.
 type Store interface {
 	// Apply writes a batch in order, all or nothing, and blocks until it
-	// would survive a power cut. It refuses what [Validate] does. After any
-	// other error the whole batch may or may not have been written.
+	// would survive a power cut. After an error the whole batch may or may
+	// not have been written. It may refuse whatever Validate does.
 	Apply(batch []Record) error
 
 	// Scan calls visit with every intact record, ordered by table and then by

@@ -32,9 +32,6 @@ func (o Oracle) open(r query.Request) (*trial, error) {
 	if err != nil {
 		return nil, err
 	}
-	if o.Schema == nil {
-		o.Schema = codec.Standard()
-	}
 	t := &trial{Oracle: o, root: root, number: map[*syntax.Item]int{}, pools: map[codec.Kind]bool{}, parts: map[string][]int{}}
 	t.numberItems(root, 0)
 	for i, st := range o.Stocks {
