@@ -64,7 +64,7 @@ func (o *Offer) Accept(ctx context.Context) (*Lease, error) {
 	if !o.answerOnce() {
 		return nil, errAnswered
 	}
-	result, err := o.node.call(ctx, func(now overlay.Time) overlay.Call {
+	result, err := o.node.await(ctx, func(now overlay.Time) overlay.Call {
 		o.node.machine.Accept(now, o.call)
 		return o.call
 	})

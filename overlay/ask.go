@@ -160,7 +160,7 @@ func (m *Machine) mainQuery(p *pending) (*wire.MainQuery, error) {
 	terms.Holder = p.holder
 	return &wire.MainQuery{
 		Id: uint64(p.call), Mode: wire.Mode(a.Mode), Request: request, Terms: terms, Secret: p.secret,
-		Timeout: int64(a.Timeout), Wait: int64(a.Wait), Local: a.Local, Compare: uint32(a.Compare),
+		Timeout: int64(a.Timeout), Wait: int64(a.Wait), Local: a.Local, Compare: uint32(min(a.Compare, math.MaxInt32)),
 	}, nil
 }
 
@@ -213,6 +213,8 @@ func (m *Machine) Cancel(now Time, call Call) {
 		m.cancelThroughMember(c)
 	} else if r := m.requests[call]; r != nil {
 		m.end(r, &wire.MainReply{Status: wire.Status_STATUS_CANCELLED})
+	} else if end := m.confirming[call]; end != nil {
+		end(ErrCancelled)
 	}
 }
 

@@ -214,6 +214,6 @@ func (m *Machine) accept(r *request) {
 	r.Mode, r.timedOut = wire.Mode_MODE_RESERVE, false
 	r.span = m.begin(r.in, "accept")
 	r.in = r.span.within(r.in)
-	m.after(&r.deadline, time.Duration(r.Timeout), func() { m.timeOut(r) })
+	m.limitTime(r)
 	m.grant(r)
 }

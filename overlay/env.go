@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/gohard/go-hard/codec"
-	"github.com/gohard/go-hard/overlay/internal/ledger"
 	"github.com/gohard/go-hard/overlay/internal/wire"
 	"github.com/gohard/go-hard/store"
 )
@@ -68,7 +67,7 @@ func (e *Env) Free() [][]codec.Amount {
 	if e.m.own == nil {
 		return nil
 	}
-	return e.m.own.byVnode(e.m.ledger.View(ledger.Asker{Terms: &wire.Terms{Born: uint64(e.m.now.Wall)}}).Clear)
+	return e.m.own.byVnode(e.m.unclaimed())
 }
 
 // Admit limits how many jobs this node takes at once, where zero is any number. A job is

@@ -48,12 +48,13 @@ func (m *Machine) keepOffer(r *request, o *wire.Offer, s *search) {
 	}
 	d, err := m.described(o.Host)
 	if err != nil {
+		r.partial = r.partial || len(o.Host) > 0 // it offers something that this node cannot read
 		return
 	}
 	free := amountsOf(o.Free, d.units())
 	known := r.byName[peer.Name]
 	if free == nil || known == nil && len(r.owners) >= maxOwners {
-		r.partial = r.partial || free != nil
+		r.partial = r.partial || d.units() > 0
 		return
 	}
 	if known == nil {
@@ -106,7 +107,7 @@ func (m *Machine) evaluate(r *request) {
 
 // evaluateEarly goes ahead while searches still run, if they could find nothing better.
 func (m *Machine) evaluateEarly(r *request) {
-	if len(r.owners) < r.refitAt || r.choosy() && (r.Compare == 0 || len(r.owners) < int(r.Compare)) {
+	if len(r.owners) < r.refitAt || r.choosy() && !r.comparedEnough() {
 		return
 	}
 	for part, s := range r.searches {
@@ -120,6 +121,17 @@ func (m *Machine) evaluateEarly(r *request) {
 	} else {
 		r.refitAt = len(r.owners) + len(r.owners)/4 + 1
 	}
+}
+
+// comparedEnough reports whether each search that runs has found as many owners to choose
+// among as were asked for. One with nothing free is no choice.
+func (r *request) comparedEnough() bool {
+	for part, s := range r.searches {
+		if s.running && (r.Compare == 0 || r.totals[part].owners < int64(r.Compare)) {
+			return false
+		}
+	}
+	return true
 }
 
 // evaluateFully decides, now that every search has ended.
@@ -189,7 +201,8 @@ func (r *request) options() query.Options {
 }
 
 func (r *request) credit(o *owner, part int, portions int64) {
-	r.totals[part] += portions - o.portions[part]
+	t, had := &r.totals[part], o.portions[part]
+	t.portions, t.owners = t.portions+portions-had, t.owners+min(portions, 1)-min(had, 1)
 	o.portions[part] = portions
 }
 
@@ -206,7 +219,7 @@ func (r *request) dropOwner(name string) {
 }
 
 // found returns how many portions of a part the owners could give between them.
-func (r *request) found(part int) int64 { return r.totals[part] }
+func (r *request) found(part int) int64 { return r.totals[part].portions }
 
 func (r *request) stocks() []query.Stock {
 	stocks := make([]query.Stock, len(r.owners))

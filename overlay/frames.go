@@ -56,6 +56,12 @@ func (m *Machine) open(from route, access Access, frame []byte) {
 	if f.Cluster != m.cluster && f.GetGreet() == nil && f.GetWelcome() == nil {
 		return
 	}
+	if !understood(f) {
+		if f.Answers == 0 {
+			m.replyDone(letter{f, from, access}, fmt.Errorf("node %s does not know that message: it may run an older version", m.cfg.Name))
+		}
+		return
+	}
 	if need := accessFor(f); access < need {
 		m.forbid(letter{f, from, access}, need)
 		return
@@ -80,6 +86,39 @@ func readFrame(access Access, frame []byte) (*wire.Frame, error) {
 		return nil, errOverloaded
 	}
 	return f, f.UnmarshalVT(frame)
+}
+
+// understood reports whether this version knows what a frame asks. To take a later version's
+// verb for some known one would be to do what nobody asked for.
+func understood(f *wire.Frame) bool {
+	switch body := f.Body.(type) {
+	case nil:
+		return false
+	case *wire.Frame_MainQuery:
+		return named(body.MainQuery.GetMode(), wire.Mode_name) && named(body.MainQuery.GetVerb(), wire.MainQuery_Verb_name)
+	case *wire.Frame_Hold:
+		return named(body.Hold.GetAs(), wire.Obstacle_name)
+	case *wire.Frame_Release:
+		return named(body.Release.GetManner(), wire.Release_Manner_name)
+	case *wire.Frame_Command:
+		return named(body.Command.GetVerb(), wire.Command_Verb_name)
+	case *wire.Frame_Drain:
+		return named(body.Drain.GetVerb(), wire.Drain_Verb_name)
+	case *wire.Frame_Report:
+		return named(body.Report.GetTree(), wire.Tree_name)
+	case *wire.Frame_Chart:
+		return named(body.Chart.GetTree(), wire.Tree_name)
+	case *wire.Frame_Gone:
+		return named(body.Gone.GetTree(), wire.Tree_name)
+	case *wire.Frame_Locate:
+		return named(body.Locate.GetTree(), wire.Tree_name)
+	}
+	return true
+}
+
+// named reports whether an enum has a value. Ours are numbered from zero, with no gaps.
+func named[E ~int32](value E, names map[int32]string) bool {
+	return value >= 0 && int(value) < len(names)
 }
 
 // accessFor returns what a frame's sender must have proved.

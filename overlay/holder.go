@@ -112,11 +112,20 @@ func (m *Machine) takeLease(p *pending, answer *Answer, grants []*wire.Granted, 
 	}
 	// The grants were too long in coming to be sure of, so ask again.
 	asked := m.now.Mono
+	if m.confirming == nil {
+		m.confirming = map[Call]func(error){}
+	}
+	m.confirming[p.call] = func(err error) {
+		delete(m.confirming, p.call)
+		m.handOver(p, answer, h, asked, err)
+	}
 	m.renewAll(h, 0, func(err error) {
 		if err != nil {
 			err = &Refusal{Reason: ErrIncomplete, Why: "the lease could not be confirmed: " + err.Error(), Cost: answer.Cost}
 		}
-		m.handOver(p, answer, h, asked, err)
+		if end := m.confirming[p.call]; end != nil {
+			end(err)
+		}
 	})
 }
 

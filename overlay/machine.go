@@ -36,14 +36,15 @@ type Machine struct {
 	agent  Agent
 	env    *Env
 
-	requests map[Call]*request // the query registry
-	shedding bool
-	history  history
-	served   served
-	liens    map[LeaseID]*lien
-	asked    map[Call]*clientCall
-	commands []uint64          // the calls of those under way
-	orders   map[uint64]uint64 // the calls of recent drains, and the batches that record them
+	requests   map[Call]*request // the query registry
+	shedding   bool
+	history    history
+	served     served
+	liens      map[LeaseID]*lien
+	asked      map[Call]*clientCall
+	confirming map[Call]func(error) // ends each request whose slow grants are being renewed
+	commands   []uint64             // the calls of those under way
+	orders     map[uint64]uint64    // the calls of recent drains, and the batches that record them
 }
 
 // New reads a node's store and returns its machine.

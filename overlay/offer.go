@@ -155,14 +155,18 @@ func (m *Machine) holdPart(a ledger.Asker, sub *query.SubQuery, part int, portio
 	m.ledger.HoldPart(a, part, held)
 }
 
+// unclaimed returns what is free for a new request, by unit.
+func (m *Machine) unclaimed() []codec.Amount {
+	return m.ledger.View(ledger.Asker{Terms: &wire.Terms{Born: uint64(m.now.Wall)}}).Clear
+}
+
 // supply returns what is free for a new request, by shape of the node's summary.
 func (m *Machine) supply() []codec.Supply {
 	if m.own == nil {
 		return nil
 	}
-	free := m.ledger.View(ledger.Asker{Terms: &wire.Terms{Born: uint64(m.now.Wall)}}).Clear
 	supplies := make([]codec.Supply, len(m.summary.Shapes))
-	for v, amounts := range m.own.byVnode(free) {
+	for v, amounts := range m.own.byVnode(m.unclaimed()) {
 		s := &supplies[m.shapeOf[v]]
 		for _, a := range amounts {
 			s.Free += a

@@ -1,6 +1,8 @@
 package overlay_test
 
 import (
+	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -18,6 +20,9 @@ type trio struct {
 	machines []*overlay.Machine
 	frames   [][]byte
 	results  []overlay.Result
+
+	// tamper, if set, may change each frame, and reports whether it arrives.
+	tamper func(*wire.Frame) bool
 }
 
 var trioAddrs = []overlay.Addr{"a", "b", "c"}
@@ -62,6 +67,12 @@ func (w *trio) flush(from int) (wake time.Duration) {
 	w.results = append(w.results, b.Results...)
 	for _, f := range b.Frames {
 		w.frames = append(w.frames, f.Data)
+		if parsed := (&wire.Frame{}); w.tamper != nil && parsed.UnmarshalVT(f.Data) == nil {
+			if !w.tamper(parsed) {
+				continue
+			}
+			f.Data = wire.Encode(parsed)
+		}
 		for to, addr := range trioAddrs {
 			if f.To == addr && to != from {
 				w.machines[to].Receive(w.now, trioAddrs[from], overlay.OperatorAccess, f.Data)
@@ -74,6 +85,15 @@ func (w *trio) flush(from int) (wake time.Duration) {
 		return w.now.Mono
 	}
 	return b.Wake
+}
+
+// cluster returns what every frame of the trio says of its cluster.
+func (w *trio) cluster(t testing.TB) uint32 {
+	var sample wire.Frame
+	if err := sample.UnmarshalVT(w.frames[0]); err != nil {
+		t.Fatal(err)
+	}
+	return sample.Cluster
 }
 
 // begin starts calls that between them use every sort of frame.
@@ -142,15 +162,59 @@ func FuzzReceive(f *testing.F) {
 }
 
 func TestEveryMessageMayBeEmpty(t *testing.T) {
-	var sample wire.Frame
-	if err := sample.UnmarshalVT(newTrio(t).frames[0]); err != nil {
-		t.Fatal(err)
-	}
-	bodies := sample.ProtoReflect().Descriptor().Oneofs().Get(0).Fields()
+	cluster := newTrio(t).cluster(t)
+	bodies := new(wire.Frame).ProtoReflect().Descriptor().Oneofs().Get(0).Fields()
 	for i := range bodies.Len() {
-		f := &wire.Frame{Cluster: sample.Cluster, Call: 1}
+		f := &wire.Frame{Cluster: cluster, Call: 1}
 		f.ProtoReflect().Mutable(bodies.Get(i))
 		survive(t, wire.Encode(f), overlay.OperatorAccess)
+	}
+}
+
+func TestWhatALaterVersionMayAskIsRefusedAndNotGuessedAt(t *testing.T) {
+	const later = 77
+	request, _ := query.MustParse("1 gpu").MarshalBinary()
+	ask := func(mode wire.Mode, verb wire.MainQuery_Verb) *wire.Frame {
+		q := &wire.MainQuery{Id: 1, Mode: mode, Verb: verb, Request: request, Terms: &wire.Terms{}, Secret: make([]byte, 16)}
+		return &wire.Frame{Body: &wire.Frame_MainQuery{MainQuery: q}}
+	}
+	for what, f := range map[string]*wire.Frame{
+		"body":    {},
+		"mode":    ask(later, wire.MainQuery_VERB_ASK),
+		"verb":    ask(wire.Mode_MODE_RESERVE, later),
+		"command": {Body: &wire.Frame_Command{Command: &wire.Command{Verb: later}}},
+		"drain":   {Body: &wire.Frame_Drain{Drain: &wire.Drain{Verb: later}}},
+		"release": {Body: &wire.Frame_Release{Release: &wire.Release{Manner: later}}},
+		"hold":    {Body: &wire.Frame_Hold{Hold: &wire.Hold{Terms: &wire.Terms{}, As: later}}},
+		"tree":    {Body: &wire.Frame_Locate{Locate: &wire.Locate{Tree: later}}},
+	} {
+		w := newTrio(t)
+		var replies []string
+		w.tamper = func(f *wire.Frame) bool {
+			if f.Answers == later {
+				replies = append(replies, f.GetDone().GetError())
+			}
+			return true
+		}
+		f.Cluster, f.Call = w.cluster(t), later
+		w.machines[0].Receive(w.now, "c", overlay.OperatorAccess, wire.Encode(f))
+		if w.run(time.Second); len(replies) != 1 || !strings.Contains(replies[0], "older version") {
+			t.Errorf("an unknown %s was answered with %q", what, replies)
+		}
+	}
+}
+
+func TestAReplyOfAnUnknownKindIsNoAcknowledgement(t *testing.T) {
+	w := newTrio(t)
+	w.tamper = func(f *wire.Frame) bool {
+		if f.GetDone() != nil {
+			f.Body = nil
+		}
+		return true
+	}
+	w.machines[0].Drain(w.now, "b", "")
+	if w.run(time.Minute); len(w.results) != 1 || !errors.Is(w.results[0].Err, overlay.ErrSilent) {
+		t.Errorf("the results are %+v", w.results)
 	}
 }
 

@@ -46,7 +46,7 @@ const (
 
 // String returns the obstacle as one word.
 func (o Obstacle) String() string {
-	return strings.ToLower(strings.TrimPrefix(wire.Obstacle(o).String(), "OBSTACLE_"))
+	return wordFor(o, []string{"lease", "hold", "offer", "waiter", "booking", "drain", "quarantine", "joining", "store", "overload"})
 }
 
 // MarshalText returns String.
@@ -94,8 +94,10 @@ func (b Blocker) String() string {
 		what = b.Host + " is still joining"
 	case ByStore:
 		what = b.Host + " cannot write to its store"
-	default:
+	case ByOverload:
 		what = b.Host + " is overloaded"
+	default: // a later version's
+		what = b.Host + " grants nothing"
 	}
 	if len(details) == 0 {
 		return what

@@ -120,9 +120,7 @@ func (m *Machine) start(r *request) {
 		m.end(r, &wire.MainReply{Status: wire.Status_STATUS_INCOMPLETE, Why: m.departure.Error()})
 		return
 	}
-	if !r.deadline.running() {
-		m.after(&r.deadline, time.Duration(r.Timeout), func() { m.timeOut(r) })
-	}
+	m.limitTime(r)
 	if r.settles() && m.settle(r.query, r.asker(), r.piece, m.self(), r.in) {
 		m.shift(r, Granting)
 		return
@@ -161,6 +159,13 @@ func (m *Machine) shift(r *request, to Phase) {
 		m.abandon(e)
 	}
 	r.errands = r.errands[:0]
+}
+
+// limitTime starts a request's time-out, unless that is running.
+func (m *Machine) limitTime(r *request) {
+	if !r.deadline.running() {
+		m.after(&r.deadline, time.Duration(r.Timeout), func() { m.timeOut(r) })
+	}
 }
 
 // timeOut makes do with what the request has found so far.

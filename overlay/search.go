@@ -27,7 +27,7 @@ type inquiry struct {
 	searches []*search // by part
 	serial   uint32
 	owners   []*owner
-	totals   []int64 // by part: the portions that the owners could give between them
+	totals   []total // by part
 	topUps   int
 	byName   map[string]*owner
 	silent   []string
@@ -40,6 +40,9 @@ type inquiry struct {
 	measures  int
 	refreshes int
 }
+
+// A total is the portions of one part that could be had, and the owners that have any.
+type total struct{ portions, owners int64 }
 
 // A search is one round of looking for one part of a request.
 type search struct {
@@ -59,10 +62,8 @@ func (m *Machine) inquire(r *request) {
 	m.shift(r, Searching)
 	m.stopSearches(r, Partial)
 	parts := r.query.SubQueries()
-	r.inquiry = inquiry{searches: make([]*search, len(parts)), totals: make([]int64, len(parts)), serial: r.serial, byName: map[string]*owner{}}
-	if !r.deadline.running() {
-		m.after(&r.deadline, time.Duration(r.Timeout), func() { m.timeOut(r) })
-	}
+	r.inquiry = inquiry{searches: make([]*search, len(parts)), totals: make([]total, len(parts)), serial: r.serial, byName: map[string]*owner{}}
+	m.limitTime(r)
 	for part := range parts {
 		r.searches[part] = m.newSearch(r, part, 0)
 	}
@@ -132,6 +133,7 @@ func (m *Machine) newSearch(r *request, part int, round uint32) *search {
 
 func (m *Machine) launch(s *search) {
 	s.running = true
+	m.limitTime(s.request) // a waiter whose plan has failed has no time-out running
 	if s.span = m.begin(s.request.in, "sub-query"); s.span != nil {
 		s.span.text("wants", s.sub.String())
 		s.span.number("round", int64(s.sub.Round()))

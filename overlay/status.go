@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/gohard/go-hard/codec"
-	"github.com/gohard/go-hard/overlay/internal/ledger"
 	"github.com/gohard/go-hard/overlay/internal/wire"
 )
 
@@ -70,9 +69,8 @@ func (m *Machine) report(leases bool) *wire.NodeReport {
 	h := m.own.host
 	t := codec.Inventory{Schema: m.cfg.Schema, Hosts: []codec.Host{*h}}.Totals()
 	r.Host, r.Cores, r.Threads, r.Gpus, r.Memory = h.Name, int64(t.Cores), int64(t.Threads), int64(t.GPUs), t.MemoryBytes
-	free := m.ledger.View(ledger.Asker{Terms: &wire.Terms{Born: uint64(m.now.Wall)}}).Clear
 	sums := map[codec.Kind]*int64{codec.Core: &r.FreeCores, codec.GPU: &r.FreeGpus, codec.Memory: &r.FreeMemory}
-	for v, amounts := range m.own.byVnode(free) {
+	for v, amounts := range m.own.byVnode(m.unclaimed()) {
 		if sum := sums[h.Vnodes[v].Kind]; sum != nil {
 			for _, a := range amounts {
 				*sum += int64(a)

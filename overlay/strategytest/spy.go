@@ -25,6 +25,12 @@ type spyAgent struct {
 
 func (s *spy) Start(env *overlay.Env) overlay.Agent { return spyAgent{s.Strategy.Start(env), s} }
 
+// Mingles keeps the overlay as it would be without the spy.
+func (s *spy) Mingles() bool {
+	m, ok := s.Strategy.(overlay.Mingler)
+	return ok && m.Mingles()
+}
+
 func (a spyAgent) Tick() {
 	a.spy.calls++
 	a.Agent.Tick()
