@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,6 +17,9 @@ import (
 
 // errNobody is matched by connect's error when nothing listens at any address.
 var errNobody = errors.New("no node is listening")
+
+// askAgainAfter is the pause before a call is repeated.
+const askAgainAfter = 200 * time.Millisecond
 
 // clientFlags say how a command reaches a running node.
 type clientFlags struct {
@@ -83,7 +87,35 @@ func (a *app) withClient(cmd *cobra.Command, f *clientFlags, do func(context.Con
 	defer node.Close()
 	ctx, cancel := context.WithTimeout(cmd.Context(), f.timeout)
 	defer cancel()
-	return do(ctx, node)
+	return insist(ctx, func() error { return do(ctx, node) })
+}
+
+// insist repeats a call that meets silence until the context ends, since a node by itself
+// gives up after a few seconds. The call must be safe to make twice.
+func insist(ctx context.Context, call func() error) error {
+	err := call()
+	for onlySilent(err) {
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(askAgainAfter):
+		}
+		again := call()
+		if ctx.Err() != nil && errors.Is(again, ctx.Err()) {
+			break // the earlier error says who was silent
+		}
+		err = again
+	}
+	return err
+}
+
+// onlySilent reports whether a call might yet succeed if some node answered. What a member
+// met on a client's behalf comes back only as words.
+func onlySilent(err error) bool {
+	if err == nil || errors.Is(err, hard.ErrLost) {
+		return false
+	}
+	return errors.Is(err, hard.ErrSilent) || strings.HasSuffix(err.Error(), hard.ErrSilent.Error())
 }
 
 // members looks up the addresses that a client asks through.

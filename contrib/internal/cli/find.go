@@ -15,10 +15,7 @@ import (
 
 // A strategy other than the default may keep an overlay of its own, which forms only after
 // the nodes have joined. So for a while a new swarm's "incomplete" is not believed.
-const (
-	settling      = 5 * time.Second
-	askAgainAfter = 200 * time.Millisecond
-)
+const settling = 5 * time.Second
 
 type findFlags struct {
 	clientFlags
