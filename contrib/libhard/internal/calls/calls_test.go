@@ -12,7 +12,10 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/gohard/go-hard/adapters/tcp"
+	"github.com/gohard/go-hard/adapters/tcp/certs"
 	"github.com/gohard/go-hard/contrib/internal/report"
+	"github.com/gohard/go-hard/hard"
 )
 
 // The calls are tested from C as well, by testdata/test.c.
@@ -103,6 +106,33 @@ func TestShrinkGivesBackEveryShareOfAnID(t *testing.T) {
 			t.Errorf("the lease is %+v, and a rival got %v", reply(), err)
 		}
 	})
+}
+
+// As under hard serve, the name in a certificate is not the cluster's name among its nodes.
+func TestAClientReachesAMemberThatWasGivenOnlyACertificate(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "pki")
+	if _, err := certs.Init(dir, "lab", 0); err != nil {
+		t.Fatal(err)
+	}
+	credentials, err := certs.Load(filepath.Join(dir, "member"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	transport, err := tcp.Listen("127.0.0.1:0", tcp.Config{TLS: credentials})
+	if err != nil {
+		t.Fatal(err)
+	}
+	member, err := hard.Open(hard.Config{Name: "member", Transport: transport})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer member.Close()
+	var l Library
+	client, _, err := l.Open(fmt.Sprintf(`{"join": [%q], "tls": %q}`, member.Addr(), filepath.Join(dir, "client")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer l.Close(client)
 }
 
 func TestAPanicBecomesAnError(t *testing.T) {

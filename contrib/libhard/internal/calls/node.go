@@ -135,7 +135,6 @@ func (c *config) connect(cfg *hard.Config) (err error) {
 		if network.TLS, err = certs.Load(c.TLS); err != nil {
 			return invalidf(`config: "tls" needs a folder that 'hard tls' made for one role: %v`, err)
 		}
-		cfg.Cluster = cmp.Or(cfg.Cluster, network.TLS.Identity().Cluster)
 	}
 	if len(c.Join) > 0 {
 		if cfg.Peers, err = peers.Parse(c.Join...); err != nil {
