@@ -147,3 +147,17 @@ var noArguments = takes(0, 0, "no arguments")
 func splitList(values []string) []string {
 	return strings.Fields(strings.ReplaceAll(strings.Join(values, " "), ",", " "))
 }
+
+// withSubcommands makes a command a heading for others, and bad usage by itself.
+func withSubcommands(cmd *cobra.Command, subs ...*cobra.Command) *cobra.Command {
+	var names []string
+	for _, sub := range subs {
+		names = append(names, sub.Name())
+	}
+	cmd.AddCommand(subs...)
+	cmd.Args = cobra.ArbitraryArgs
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return usageError{fmt.Errorf("%s needs one of %s", cmd.Name(), few(names, len(names))), cmd.CommandPath()}
+	}
+	return cmd
+}

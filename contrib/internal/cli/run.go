@@ -116,7 +116,7 @@ func (r *run) keep(ctx context.Context, keeper *launch.Keeper) (int, error) {
 	if err := r.awaitStart(ctx, lease); err != nil {
 		return 0, err
 	}
-	r.command.Env = launch.SetVariable(os.Environ(), "HARD_LEASE", string(lease.Handle()))
+	r.command.Env = launch.SetVariable(os.Environ(), leaseVariable, string(lease.Handle()))
 	r.command.Env = launch.SetVariable(r.command.Env, "HARD_LEASE_ID", lease.ID().String())
 	if r.anywhere {
 		err = r.listHosts(lease.Resources())

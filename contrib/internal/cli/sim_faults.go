@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"runtime"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -24,27 +23,26 @@ type faultRuns struct {
 }
 
 func simFaultsCommand(a *app) *cobra.Command {
-	f := &faultRuns{}
+	f := &faultRuns{strategies: strategyNames()[:1]}
 	cmd := &cobra.Command{
 		Use: "faults", Short: "Try to break the promises with crashes, partitions and bad clocks", Args: noArguments,
 		Example: "  hard sim faults --seed 1..1000\n  hard sim faults --seed 7 --verbose",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context(), a) },
 	}
-	cmd.Flags().StringSliceVar(&f.strategies, "strategy", strategyNames()[:1], "a run for each of these `NAME`s: "+strings.Join(strategyNames(), ", "))
-	completeFlag(cmd, "strategy", strategyNames()...)
+	addStrategiesFlag(cmd, &f.strategies)
 	addSeedsFlag(cmd, &f.seeds)
 	cmd.Flags().BoolVar(&f.verbose, "verbose", false, "tell of every fault and call, on standard error")
 	return cmd
 }
 
 func (f *faultRuns) run(ctx context.Context, a *app) error {
+	chosen, err := strategiesNamed(f.strategies)
+	if err != nil {
+		return err
+	}
 	ctx, stop := interruptible(ctx)
 	defer stop()
-	for _, name := range f.strategies {
-		strategy, err := strategyNamed(name)
-		if err != nil {
-			return err
-		}
+	for _, strategy := range chosen {
 		options, workers := faults.Options{Strategy: strategy}, runtime.GOMAXPROCS(0)
 		if f.verbose {
 			options.Log, workers = func(at time.Duration, text string) { fmt.Fprintln(a.stderr, at, plain(text)) }, 1
@@ -64,32 +62,14 @@ func (f *faultRuns) run(ctx context.Context, a *app) error {
 
 // runSeeds runs several seeds at a time, and prints them in order.
 func (f *faultRuns) runSeeds(ctx context.Context, a *app, options faults.Options, workers int) error {
-	type outcome struct {
-		*faults.Result
-		err error
-	}
-	var running []chan outcome
-	for next := 0; next < len(f.seeds) || len(running) > 0; running = running[1:] {
-		for ; next < len(f.seeds) && len(running) < workers; next++ {
-			done, seed := make(chan outcome, 1), f.seeds[next]
-			running = append(running, done)
-			go func() {
-				r, err := faults.Run(ctx, seed, options)
-				done <- outcome{r, err}
-			}()
+	return inOrder(ctx, len(f.seeds), workers, func(ctx context.Context, i int) (*faults.Result, error) {
+		return faults.Run(ctx, f.seeds[i], options)
+	}, func(_ int, r *faults.Result) error {
+		if f.runs, f.granted = f.runs+1, f.granted+r.Granted; r.Violations > 0 {
+			f.broken = append(f.broken, r)
 		}
-		o := <-running[0]
-		if o.err != nil {
-			return o.err
-		}
-		if f.runs, f.granted = f.runs+1, f.granted+o.Granted; o.Violations > 0 {
-			f.broken = append(f.broken, o.Result)
-		}
-		if err := a.print(o.Result, func(w io.Writer) { writeFaults(w, o.Result) }); err != nil {
-			return err
-		}
-	}
-	return nil
+		return a.print(r, func(w io.Writer) { writeFaults(w, r) })
+	})
 }
 
 func writeFaults(w io.Writer, r *faults.Result) {

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"github.com/gohard/go-hard/codec"
 )
 
@@ -26,6 +28,10 @@ const (
 // and other units in all, and its jobs. Without a memory limit, Go takes about twice that.
 func footprint(nodes, units, jobs int64) float64 {
 	return bytesPerRun + bytesPerNode*float64(nodes) + bytesPerUnit*float64(units) + bytesPerJob*float64(jobs)
+}
+
+func addMemoryFlag(cmd *cobra.Command, size *string) {
+	cmd.Flags().StringVar(size, "memory", "", "the `SIZE` of memory that the runs may use (default: what is available)")
 }
 
 // budgetMemory refuses a run that needs more memory than a flag allows, or than there is,

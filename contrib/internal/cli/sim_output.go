@@ -49,7 +49,7 @@ func (o *simOutput) check() error {
 }
 
 // write writes the files that were asked for.
-func (o *simOutput) write(page func() simreport.Page, csv func(io.Writer) error) error {
+func (o *simOutput) write(page func() simreport.Page, runs *simreport.Table) error {
 	save := func(path string, content func(io.Writer) error) error {
 		if path == "" {
 			return nil
@@ -60,7 +60,7 @@ func (o *simOutput) write(page func() simreport.Page, csv func(io.Writer) error)
 		}
 		return os.WriteFile(path, b.Bytes(), 0o666)
 	}
-	return errors.Join(save(o.csv, csv), save(o.html, func(w io.Writer) error { return page().WriteHTML(w) }))
+	return errors.Join(save(o.csv, runs.WriteCSV), save(o.html, func(w io.Writer) error { return page().WriteHTML(w) }))
 }
 
 // commandLine returns a command as it was given, for a report to quote.

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
@@ -55,7 +54,7 @@ func simPackCommand(a *app) *cobra.Command {
 	addNumbersFlag(cmd, &f.origins, "origins", 1, codec.MaxHosts, "a run for each of these numbers of nodes that ask, each with its own ranker")
 	addSeedsFlag(cmd, &f.seeds)
 	f.output.add(cmd)
-	cmd.Flags().StringVar(&f.memory, "memory", "", "the `SIZE` of memory that a run may use (default what is available)")
+	addMemoryFlag(cmd, &f.memory)
 	return cmd
 }
 
@@ -84,13 +83,12 @@ func (f *packFlags) run(a *app, cmd *cobra.Command, args []string) error {
 			err = errors.Join(err, fmt.Errorf("ranker %s, seed %d: %w", r.Ranker, r.Seed, r.Broken[0]))
 		}
 	}
-	table := resultTable(results)
+	table := simreport.Runs(results)
 	page := func() simreport.Page {
 		sections := append(pack.Sections(results), simreport.Section{Title: "All runs", Table: table})
 		return simreport.Page{Title: "Simulation: pack", Command: commandLine(cmd, args), Sections: sections}
 	}
-	rows := append([][]string{table.Headings}, table.Rows...)
-	return errors.Join(err, f.output.write(page, func(w io.Writer) error { return csv.NewWriter(w).WriteAll(rows) }))
+	return errors.Join(err, f.output.write(page, table))
 }
 
 // plan reads the files, and returns at least one experiment.

@@ -4,15 +4,10 @@ package cli
 
 import (
 	"context"
-	"encoding/csv"
 	"errors"
-	"fmt"
 	"io"
-	"reflect"
 	"runtime"
 	"slices"
-	"sync"
-	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -60,7 +55,7 @@ func (r rerun[E, R]) command(a *app, use, short string) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: noArguments}
 	addSeedsFlag(cmd, &seeds)
 	output.add(cmd)
-	cmd.Flags().StringVar(&memory, "memory", "", "the `SIZE` of memory that the runs may use (default what is available)")
+	addMemoryFlag(cmd, &memory)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := output.check(); err != nil {
 			return err
@@ -80,10 +75,9 @@ func (r rerun[E, R]) command(a *app, use, short string) *cobra.Command {
 		if len(results) == 0 {
 			return err
 		}
-		table := resultTable(results)
-		rows := append([][]string{table.Headings}, table.Rows...)
+		table := simreport.Runs(results)
 		if !a.json {
-			err = errors.Join(err, a.print(nil, func(w io.Writer) { writeTable(w, rows) }))
+			err = errors.Join(err, a.print(nil, func(w io.Writer) { writeTable(w, append([][]string{table.Headings}, table.Rows...)) }))
 		}
 		if r.broken != nil && slices.ContainsFunc(results, r.broken) {
 			err = errors.Join(err, errors.New("a run broke a promise: see its violations"))
@@ -92,7 +86,7 @@ func (r rerun[E, R]) command(a *app, use, short string) *cobra.Command {
 			sections := append(r.sections(results), simreport.Section{Title: "All runs", Table: table})
 			return simreport.Page{Title: "Simulation: " + use, Command: commandLine(cmd, args), Sections: sections}
 		}
-		return errors.Join(err, output.write(page, func(w io.Writer) error { return csv.NewWriter(w).WriteAll(rows) }))
+		return errors.Join(err, output.write(page, table))
 	}
 	return cmd
 }
@@ -100,64 +94,19 @@ func (r rerun[E, R]) command(a *app, use, short string) *cobra.Command {
 // run does some runs at once, and prints their JSON in order. After an error it returns the
 // results so far.
 func (r rerun[E, R]) run(ctx context.Context, a *app, seeds []uint64, workers int) (results []R, err error) {
-	type outcome struct {
-		results []R
-		err     error
-	}
-	outcomes := make([]chan outcome, len(r.runs)*len(seeds))
-	for i := range outcomes {
-		outcomes[i] = make(chan outcome, 1)
-	}
-	bar := a.newProgress()
-	ctx, cancel := context.WithCancel(ctx)
-	var next atomic.Int64
-	var running sync.WaitGroup
+	runs, bar := len(r.runs)*len(seeds), a.newProgress()
 	defer bar.clear(func() {})
-	defer running.Wait()
-	defer cancel()
-	for range workers {
-		running.Go(func() {
-			for i := int(next.Add(1)) - 1; i < len(outcomes); i = int(next.Add(1)) - 1 {
-				o := outcome{err: ctx.Err()}
-				if o.err == nil {
-					o.results, o.err = r.do(r.runs[i/len(seeds)], ctx, seeds[i%len(seeds)])
-				}
-				if done := bar.part(1 / float64(len(outcomes))); done != nil {
-					done(1)
-				}
-				outcomes[i] <- o
-			}
-		})
-	}
-	for _, ended := range outcomes {
-		o := <-ended
-		for i := 0; a.json && i < len(o.results) && o.err == nil; i++ {
-			bar.clear(func() { o.err = a.print(o.results[i], nil) })
+	err = inOrder(ctx, runs, workers, func(ctx context.Context, i int) ([]R, error) {
+		if done := bar.part(1 / float64(runs)); done != nil {
+			defer done(1)
 		}
-		if o.err != nil {
-			return results, o.err
+		return r.do(r.runs[i/len(seeds)], ctx, seeds[i%len(seeds)])
+	}, func(_ int, some []R) (err error) {
+		for i := 0; a.json && i < len(some) && err == nil; i++ {
+			bar.clear(func() { err = a.print(some[i], nil) })
 		}
-		results = append(results, o.results...)
-	}
-	return results, nil
-}
-
-// resultTable lays out flat structs under the names that their JSON has.
-func resultTable[R any](results []R) *simreport.Table {
-	table := &simreport.Table{Rows: make([][]string, len(results))}
-	for _, field := range reflect.VisibleFields(reflect.TypeFor[R]()) {
-		name := field.Tag.Get("json")
-		if name == "" || name == "-" {
-			continue
-		}
-		table.Headings = append(table.Headings, name)
-		for i, r := range results {
-			cell := ""
-			if v := reflect.Indirect(reflect.ValueOf(r).FieldByIndex(field.Index)); v.IsValid() {
-				cell = fmt.Sprint(v)
-			}
-			table.Rows[i] = append(table.Rows[i], cell)
-		}
-	}
-	return table
+		results = append(results, some...)
+		return err
+	})
+	return results, err
 }

@@ -59,23 +59,18 @@ type simRun struct {
 	weight   float64 // its share of the work, roughly
 	picture  bool
 	tracer   *simTracer
-
-	done    chan struct{}
-	result  *sim.Result
-	failure error
 }
 
 // command returns the study as a command, to which the caller may add flags.
 func (s *study) command(a *app, use, short string) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: noArguments}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return s.run(a, cmd, args) }
-	cmd.Flags().StringSliceVar(&s.strategies, "strategy", s.strategies, "a run for each of these `NAME`s: "+strings.Join(strategyNames(), ", "))
-	completeFlag(cmd, "strategy", strategyNames()...)
+	addStrategiesFlag(cmd, &s.strategies)
 	addNumbersFlag(cmd, &s.cores, "cores", 1, math.MaxInt, "a run for each of these sizes of system")
 	addSeedsFlag(cmd, &s.seeds)
 	s.output.add(cmd)
 	s.addTraceFlag(cmd)
-	cmd.Flags().StringVar(&s.memory, "memory", "", "the `SIZE` of memory that the runs may use (default what is available)")
+	addMemoryFlag(cmd, &s.memory)
 	return cmd
 }
 
@@ -107,7 +102,7 @@ func (s *study) run(a *app, cmd *cobra.Command, args []string) error {
 	page := func() simreport.Page {
 		return simreport.Page{Title: "Simulation: " + results[0].Scenario, Command: commandLine(cmd, args), Sections: s.sections(results)}
 	}
-	if failed := s.output.write(page, func(w io.Writer) error { return simreport.WriteCSV(w, results) }); failed != nil {
+	if failed := s.output.write(page, simreport.Runs(results)); failed != nil {
 		return failed
 	}
 	for _, r := range results {
@@ -120,16 +115,9 @@ func (s *study) run(a *app, cmd *cobra.Command, args []string) error {
 
 // plan lists the runs, with those that share a scenario together.
 func (s *study) plan() (runs []*simRun, err error) {
-	var chosen []overlay.Strategy
-	for _, name := range distinct(splitList([]string{strings.ToLower(strings.Join(s.strategies, " "))})) {
-		strategy, err := strategyNamed(name)
-		if err != nil {
-			return nil, err
-		}
-		chosen = append(chosen, strategy)
-	}
-	if len(chosen) == 0 {
-		return nil, usagef("--strategy needs a name: %s", strings.Join(strategyNames(), ", "))
+	chosen, err := strategiesNamed(s.strategies)
+	if err != nil {
+		return nil, err
 	}
 	for _, cores := range s.cores {
 		for i, draw := range s.variants(cores) {
@@ -138,7 +126,7 @@ func (s *study) plan() (runs []*simRun, err error) {
 				t.left.Store(int64(len(chosen)))
 				for k, strategy := range chosen {
 					picture := s.output.html != "" && i+j+k == 0
-					runs = append(runs, &simRun{trial: t, strategy: strategy, weight: s.footprint(cores), picture: picture, done: make(chan struct{})})
+					runs = append(runs, &simRun{trial: t, strategy: strategy, weight: s.footprint(cores), picture: picture})
 				}
 				if len(runs) > maxRuns {
 					return nil, usagef("that is more than %d runs; name fewer seeds, sizes or strategies", maxRuns)
@@ -157,40 +145,24 @@ func (a *app) runAll(ctx context.Context, runs []*simRun, workers int) (results 
 		total += r.weight
 	}
 	bar := a.newProgress()
-	ctx, cancel := context.WithCancel(ctx)
-	var next atomic.Int64
-	var running sync.WaitGroup
 	defer bar.clear(func() {})
-	defer running.Wait()
-	defer cancel()
-	for range workers {
-		running.Go(func() {
-			for i := int(next.Add(1)) - 1; i < len(runs); i = int(next.Add(1)) - 1 {
-				runs[i].do(ctx, bar.part(runs[i].weight/total))
-			}
+	err = inOrder(ctx, len(runs), workers, func(ctx context.Context, i int) (*sim.Result, error) {
+		return runs[i].do(ctx, bar.part(runs[i].weight/total))
+	}, func(i int, r *sim.Result) (err error) {
+		results = append(results, r)
+		bar.clear(func() {
+			err = a.print(r, func(w io.Writer) { writeRun(w, r, i == 0) })
+			a.noteTraces(runs[i].tracer)
 		})
+		return err
+	})
+	if err != nil && ctx.Err() != nil {
+		err = fmt.Errorf("%w after %d of %s", ctx.Err(), len(results), counted(len(runs), "run"))
 	}
-	for _, r := range runs {
-		if <-r.done; r.failure != nil {
-			if ctx.Err() != nil {
-				return results, fmt.Errorf("%w after %d of %s", ctx.Err(), len(results), counted(len(runs), "run"))
-			}
-			return results, r.failure
-		}
-		bar.clear(func() { err = a.print(r.result, func(w io.Writer) { writeRun(w, r.result, len(results) == 0) }) })
-		bar.clear(func() { a.noteTraces(r.tracer) })
-		if results = append(results, r.result); err != nil {
-			return results, err
-		}
-	}
-	return results, nil
+	return results, err
 }
 
-func (r *simRun) do(ctx context.Context, progress func(float64)) {
-	defer close(r.done)
-	if r.failure = ctx.Err(); r.failure != nil {
-		return
-	}
+func (r *simRun) do(ctx context.Context, progress func(float64)) (*sim.Result, error) {
 	r.once.Do(func() {
 		if r.scenario, r.err = r.draw(); r.err != nil {
 			r.err = usageError{err: r.err}
@@ -198,15 +170,16 @@ func (r *simRun) do(ctx context.Context, progress func(float64)) {
 			r.floor, r.err = r.scenario.Floor(ctx)
 		}
 	})
-	if r.failure = r.err; r.failure != nil {
-		return
+	if r.err != nil {
+		return nil, r.err
 	}
 	picture := r.picture && len(r.scenario.Inventory.Hosts) <= maxPictured
-	r.result, r.failure = sim.Run(ctx, r.scenario, r.strategy, sim.Options{Floor: r.floor, Progress: progress, Picture: picture, Tracing: r.tracer.tracing()})
+	result, err := sim.Run(ctx, r.scenario, r.strategy, sim.Options{Floor: r.floor, Progress: progress, Picture: picture, Tracing: r.tracer.tracing()})
 	r.tracer.flush()
 	if r.left.Add(-1) == 0 {
 		r.scenario, r.floor = sim.Scenario{}, nil
 	}
+	return result, err
 }
 
 func writeRun(w io.Writer, r *sim.Result, first bool) {

@@ -62,3 +62,24 @@ func addStrategyFlag(cmd *cobra.Command, name *string, usage string) {
 	cmd.Flags().StringVar(name, "strategy", names[0], usage+": "+strings.Join(names, ", "))
 	completeFlag(cmd, "strategy", names...)
 }
+
+// addStrategiesFlag is for a simulation. The names that are there already are the default.
+func addStrategiesFlag(cmd *cobra.Command, names *[]string) {
+	cmd.Flags().StringSliceVar(names, "strategy", *names, "a run for each of these `NAME`s: "+strings.Join(strategyNames(), ", "))
+	completeFlag(cmd, "strategy", strategyNames()...)
+}
+
+// strategiesNamed reads the values of that flag, and returns at least one strategy.
+func strategiesNamed(names []string) (chosen []overlay.Strategy, _ error) {
+	for _, name := range distinct(splitList([]string{strings.ToLower(strings.Join(names, " "))})) {
+		strategy, err := strategyNamed(name)
+		if err != nil {
+			return nil, err
+		}
+		chosen = append(chosen, strategy)
+	}
+	if len(chosen) == 0 {
+		return nil, usagef("--strategy needs a name: %s", strings.Join(strategyNames(), ", "))
+	}
+	return chosen, nil
+}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"path/filepath"
@@ -54,7 +53,7 @@ func tlsInitCommand(a *app) *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&cluster, "cluster", "hard", "the `NAME` that the certificates give the cluster; nodes need not be told it")
-	addDurationFlag(cmd, &validity, "valid-for", 0, "how long the certificates last (default ten years)")
+	addDurationFlag(cmd, &validity, "valid-for", 0, "how long the certificates last (default: ten years)")
 	return cmd
 }
 
@@ -134,18 +133,4 @@ func (a *app) showCertificates(dirs []string) error {
 		rows = append(rows, []string{dir, id.Cluster, id.Role.String(), id.Name, id.Expires.Format(time.DateOnly)})
 	}
 	return a.print(result, func(w io.Writer) { writeTable(w, rows) })
-}
-
-// withSubcommands makes a command a heading for others, and bad usage by itself.
-func withSubcommands(cmd *cobra.Command, subs ...*cobra.Command) *cobra.Command {
-	var names []string
-	for _, sub := range subs {
-		names = append(names, sub.Name())
-	}
-	cmd.AddCommand(subs...)
-	cmd.Args = cobra.ArbitraryArgs
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return usageError{fmt.Errorf("%s needs one of %s", cmd.Name(), few(names, len(names))), cmd.CommandPath()}
-	}
-	return cmd
 }

@@ -76,7 +76,7 @@ func TestTheOverlayHasADotForEachMember(t *testing.T) {
 
 func TestCSVHasTheFieldsOfTheJSON(t *testing.T) {
 	var out strings.Builder
-	if err := simreport.WriteCSV(&out, []*sim.Result{{Scenario: "=1+1, or so", TotalBytes: 1 << 40, LatencyMS: 1e7}}); err != nil {
+	if err := simreport.Runs([]*sim.Result{{Scenario: "=1+1, or so", TotalBytes: 1 << 40, LatencyMS: 1e7, HitRate: -1}}).WriteCSV(&out); err != nil {
 		t.Fatal(err)
 	}
 	rows, _ := csv.NewReader(strings.NewReader(out.String())).ReadAll()
@@ -84,7 +84,7 @@ func TestCSVHasTheFieldsOfTheJSON(t *testing.T) {
 	for i, name := range rows[0] {
 		got[name] = rows[1][i]
 	}
-	if got["scenario"] != "'=1+1, or so" || got["total_bytes"] != "1099511627776" || got["latency_ms"] != "10000000" || got["-"] != "" {
+	if got["scenario"] != "'=1+1, or so" || got["total_bytes"] != "1099511627776" || got["latency_ms"] != "10000000" || got["hit_rate"] != "-1" || got["-"] != "" {
 		t.Error(got)
 	}
 }

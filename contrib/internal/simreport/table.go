@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -71,30 +72,48 @@ func bySeeds(results []*sim.Result) (groups [][]*sim.Result) {
 	return groups
 }
 
-// WriteCSV writes a row for each result, under the names that its JSON has. Text that
-// a spreadsheet would take for a formula is given a leading apostrophe.
-func WriteCSV(w io.Writer, results []*sim.Result) error {
-	rows := make([][]string, 1+len(results))
-	for field := range reflect.TypeFor[sim.Result]().Fields() {
+// Runs returns a table with a row for each result, which is a flat struct or a pointer to
+// one, under the names that its JSON has.
+func Runs[R any](results []R) *Table {
+	t, result := &Table{Rows: make([][]string, len(results))}, reflect.TypeFor[R]()
+	if result.Kind() == reflect.Pointer {
+		result = result.Elem()
+	}
+	for _, field := range reflect.VisibleFields(result) {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if name == "-" {
+		if name == "" || name == "-" {
 			continue
 		}
-		rows[0] = append(rows[0], name)
+		t.Headings = append(t.Headings, name)
 		for i, r := range results {
-			rows[1+i] = append(rows[1+i], cell(reflect.ValueOf(r).Elem().FieldByIndex(field.Index)))
+			t.Rows[i] = append(t.Rows[i], cell(reflect.Indirect(reflect.ValueOf(r)).FieldByIndex(field.Index)))
 		}
 	}
-	return csv.NewWriter(w).WriteAll(rows)
+	return t
 }
 
 func cell(v reflect.Value) string {
-	if v.CanFloat() {
+	switch v = reflect.Indirect(v); {
+	case !v.IsValid():
+		return ""
+	case v.CanFloat():
 		return strconv.FormatFloat(v.Float(), 'f', -1, 64)
 	}
-	text := fmt.Sprint(v)
-	if v.Kind() == reflect.String && strings.IndexAny(text, "=+-@\t\r") == 0 {
-		return "'" + text
+	return fmt.Sprint(v)
+}
+
+// WriteCSV writes the table. Text that a spreadsheet would take for a formula is given a
+// leading apostrophe.
+func (t *Table) WriteCSV(w io.Writer) error {
+	rows := [][]string{t.Headings}
+	for _, row := range t.Rows {
+		row = slices.Clone(row)
+		for i, text := range row {
+			if _, err := strconv.ParseFloat(text, 64); err != nil && strings.IndexAny(text, "=+-@\t\r") == 0 {
+				row[i] = "'" + text
+			}
+		}
+		rows = append(rows, row)
 	}
-	return text
+	return csv.NewWriter(w).WriteAll(rows)
 }
