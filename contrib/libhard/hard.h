@@ -67,6 +67,7 @@ int hard_close(hard_node node, char **json);
  *   "wait"       how long to wait for busy resources; not at all unless set
  *   "timeout"    how long to search, "10s" unless set
  *   "priority"   a number: waiting requests with a higher one go first
+ *   "compare"    about how many hosts a preference or a ranker chooses among; all unless set
  *   "at"         an RFC 3339 time from which to book, for one term
  *   "local"      true to look at this node only, or at a client's member
  *   "user", "note"   shown to whoever lists the lease or is blocked by it
@@ -88,7 +89,7 @@ int hard_adopt(hard_node node, const char *secret, hard_lease *lease, char **jso
 int hard_grow(hard_lease lease, const char *request, const char *options, char **json);
 
 /* Gives back the resources with some ids, such as "n01/gpu/3", but not the last of them.
- * The lease may then have a new handle. */
+ * The JSON may have a new secret, which replaces the old. */
 int hard_shrink(hard_lease lease, const char *const *ids, size_t count, char **json);
 
 /* Describes a lease as it is now. Once it has ended, returns HARD_ERROR and says why. */

@@ -12,6 +12,7 @@ import (
 
 // A description is what describe prints.
 type description struct {
+	Status string `json:"status"`
 	codec.Totals
 	Details []hostDetail `json:"details,omitempty"`
 	Stamps  []stamp      `json:"stamps,omitempty"`
@@ -75,7 +76,7 @@ func describeCommand(a *app) *cobra.Command {
 		},
 	}
 	f.add(cmd)
-	cmd.Flags().StringVar(&f.format, "format", "text", "how to print it: text, json, des")
+	cmd.Flags().StringVar(&f.format, "format", "text", "the `FORMAT` to print it in: text, json, des")
 	cmd.Flags().BoolVar(&f.stamps, "stamps", false, "add each distinct layer stamp, and its coded length")
 	cmd.Flags().BoolVar(&f.long, "long", false, "show every host in full, as is done for a single one")
 	completeFlag(cmd, "format", "text", "json", "des")
@@ -89,7 +90,7 @@ func (a *app) describe(inv codec.Inventory, f *describeFlags) (err error) {
 		}
 		return query.WriteSystem(a.stdout, inv)
 	}
-	d, long := description{Totals: inv.Totals()}, f.long || len(inv.Hosts) == 1
+	d, long := description{Status: statuses[exitDone], Totals: inv.Totals()}, f.long || len(inv.Hosts) == 1
 	if f.stamps {
 		if d.Stamps, err = stampsOf(inv); err != nil {
 			return err

@@ -85,7 +85,7 @@ func (a *app) noteClosures(ctx context.Context, node *hard.Node, host string) {
 func forgetCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "forget HOST",
-		Short: "Take a dead host off the rosters",
+		Short: "Take a silent host off the rosters",
 		Long: `Take a silent host off the rosters, so that refusals stop waiting for it. A host that
 answers is not forgotten. One that comes back joins again, but without its state it is
 not put in quarantine, so first let its leases run out.`,

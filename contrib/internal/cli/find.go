@@ -22,6 +22,7 @@ type findFlags struct {
 	inventory      inventoryFlags
 	strategy, from string
 	local          bool
+	compare        compareFlag
 	trace          traceFlag
 }
 
@@ -65,6 +66,7 @@ A request is counts of a kind, with conditions and rules:
 	}
 	f.add(cmd)
 	f.inventory.add(cmd)
+	f.compare.add(cmd)
 	f.trace.add(cmd)
 	addStrategyFlag(cmd, &f.strategy, "how the nodes of --system search")
 	cmd.Flags().StringVar(&f.from, "from", "", "the `HOST` of --system that asks (default: the first)")
@@ -125,7 +127,7 @@ func (a *app) findInProcess(ctx context.Context, f *findFlags, r request) error 
 }
 
 func (a *app) find(ctx context.Context, node *hard.Node, f *findFlags, r request, where scope) error {
-	options := []hard.Option{hard.Timeout(f.timeout), hard.User(userName()), f.trace.option()}
+	options := []hard.Option{hard.Timeout(f.timeout), hard.User(userName()), f.compare.option(), f.trace.option()}
 	settled := time.Now()
 	if where == scopeFile && !strings.EqualFold(f.strategy, strategyNames()[0]) {
 		settled = settled.Add(min(settling, f.timeout))

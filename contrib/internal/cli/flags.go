@@ -14,7 +14,7 @@ import (
 // A durationFlag is a length of time that is not negative, and may be in days.
 type durationFlag time.Duration
 
-func (d *durationFlag) Type() string { return "duration" }
+func (d *durationFlag) Type() string { return "DURATION" }
 
 func (d *durationFlag) String() string {
 	if *d == 0 {
@@ -71,7 +71,7 @@ func (n *intFlag) Set(text string) error {
 // A timeFlag is a moment in the future.
 type timeFlag struct{ time.Time }
 
-func (t *timeFlag) Type() string { return "time" }
+func (t *timeFlag) Type() string { return "TIME" }
 
 func (t *timeFlag) String() string {
 	if t.IsZero() {

@@ -19,14 +19,14 @@ import (
 type inventoryFlags struct {
 	system, sysfs, host string
 
-	supply, set, labels   []string
-	keepCores             intFlag
-	keepCPUs, keepMemory  string
-	latency, latencyLabel string
+	supply, set, labels     []string
+	keepCores               intFlag
+	keepCPUs, keepMemory    string
+	latencies, latencyLabel string
 }
 
 // adjustingFlags names the flags that change an inventory.
-var adjustingFlags = []string{"host", "supply", "set", "label", "keep-cores", "keep-cpus", "keep-memory", "latency", "latency-label"}
+var adjustingFlags = []string{"host", "supply", "set", "label", "keep-cores", "keep-cpus", "keep-memory", "latencies", "latency-label"}
 
 func (f *inventoryFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
@@ -39,7 +39,7 @@ func (f *inventoryFlags) add(cmd *cobra.Command) {
 	flags.Var(&f.keepCores, "keep-cores", "keep back this many cores of each host, the lowest numbered")
 	flags.StringVar(&f.keepCPUs, "keep-cpus", "", "keep back the cores with any CPU in `LIST`: 0-3,8")
 	flags.StringVar(&f.keepMemory, "keep-memory", "", "keep back `SIZE` of each host's memory: 2GiB, or all")
-	flags.StringVar(&f.latency, "latency", "", "declare the latencies of the CSV matrix in `FILE`, between threads or places")
+	flags.StringVar(&f.latencies, "latencies", "", "declare the latencies of the CSV matrix in `FILE`, between threads or places")
 	flags.StringVar(&f.latencyLabel, "latency-label", "", "the label `KEY` that names the matrix's places (default: whichever fits)")
 	cmd.MarkFlagsMutuallyExclusive("system", "sysfs")
 	_ = cmd.MarkFlagDirname("sysfs") // fails only without the flag
@@ -99,7 +99,7 @@ func (f *inventoryFlags) adjust(inv codec.Inventory) (_ codec.Inventory, err err
 		{"--supply", f.supply != nil, settings(probe.Supply, f.supply)},
 		{"--set", f.set != nil, settings(probe.Override, f.set)},
 		{"--label", f.labels != nil, f.label},
-		{"--latency", f.latency != "" || f.latencyLabel != "", f.declareLatencies},
+		{"--latencies", f.latencies != "" || f.latencyLabel != "", f.declareLatencies},
 		{"keeping back", f.keepCores != 0 || f.keepCPUs != "" || f.keepMemory != "", f.keepBack},
 	}
 	for _, step := range steps {
@@ -144,10 +144,10 @@ func (f *inventoryFlags) label(inv codec.Inventory) (codec.Inventory, error) {
 }
 
 func (f *inventoryFlags) declareLatencies(inv codec.Inventory) (codec.Inventory, error) {
-	if f.latency == "" {
+	if f.latencies == "" {
 		return inv, errors.New("--latency-label needs a matrix")
 	}
-	latencies, err := probe.LoadLatencies(f.latency)
+	latencies, err := probe.LoadLatencies(f.latencies)
 	if err != nil {
 		return inv, err
 	}

@@ -72,7 +72,7 @@ func (p printed) hosts() (names []string) {
 func TestDescribeAdjustsAndWritesWhatLoadsBack(t *testing.T) {
 	inFolder(t, map[string]string{})
 	adjusted := []string{"describe", "--system", "lab.csv", "--keep-cores", "1", "--keep-memory", "1GiB", "--supply", "clock=2GHz", "--label", "Room=12"}
-	want := printed{Hosts: 6, Cores: 30, Threads: 30, GPUs: 6, Memory: 138 << 30}
+	want := printed{Status: "ok", Hosts: 6, Cores: 30, Threads: 30, GPUs: 6, Memory: 138 << 30}
 	if got := typedJSON(t, exitDone, adjusted...); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
@@ -106,11 +106,11 @@ func TestOnlyADeclaredLatencyBoundsDescribedHosts(t *testing.T) {
 	if p := typedJSON(t, report.Incomplete, pair...); !strings.Contains(p.Why, "unknown") {
 		t.Errorf("the refusal is %+v", p)
 	}
-	if p := typedJSON(t, exitDone, append(pair, "--latency", "rtt.csv")...); p.Basis != "declared" || !slices.Contains(p.hosts(), "c1") {
+	if p := typedJSON(t, exitDone, append(pair, "--latencies", "rtt.csv")...); p.Basis != "declared" || !slices.Contains(p.hosts(), "c1") {
 		t.Errorf("found %+v", p)
 	}
 	for from, want := range map[string]string{"b1": "c1", "a1": "a1"} {
-		p := typedJSON(t, exitDone, "find", "1 core(isa = x86_64) prefer nearest", "--system", "lab.csv", "--latency", "rtt.csv", "--from", from)
+		p := typedJSON(t, exitDone, "find", "1 core(isa = x86_64) prefer nearest", "--system", "lab.csv", "--latencies", "rtt.csv", "--from", from)
 		if !slices.Equal(p.hosts(), []string{want}) {
 			t.Errorf("the nearest to %s is %s, not %s", from, want, p.hosts())
 		}
@@ -200,6 +200,7 @@ func TestBadUsageIsExplained(t *testing.T) {
 		"describe --system lab.csv --label isa=arm64":   "--set",
 		"describe --system lab.csv --set clok=2GHz":     "clock",
 		"describe --system lab.csv --keep-memory 2":     "2GiB",
+		"find 1 core --system lab.csv --compare -1":     "0 for all",
 		"describe --system lab.csv --keep-cpus 3-1":     "0-3,8",
 		"describe --system lab.csv --keep-cores 5":      "b1",
 		"describe --system lab.csv --keep-cores -1":     "keep",
@@ -243,6 +244,14 @@ func TestThePapersSamplesAndAMeasuredMatrix(t *testing.T) {
 		t.Errorf("the stamps are %s, and should start with %s", got, want)
 	}
 	matrix := filepath.Join(shared, "data", "latency", "c2c-dual-xeon-6242.csv")
-	typed(t, exitDone, "find", "16 core within 100ns same package", "--system", "xeon.csv", "--latency", matrix)
-	typed(t, report.Unsatisfiable, "find", "2 core within 100ns spread package", "--system", "xeon.csv", "--latency", matrix)
+	typed(t, exitDone, "find", "16 core within 100ns same package", "--system", "xeon.csv", "--latencies", matrix)
+	typed(t, report.Unsatisfiable, "find", "2 core within 100ns spread package", "--system", "xeon.csv", "--latencies", matrix)
+}
+
+func TestCompareBoundsTheHostsThatAreAsked(t *testing.T) {
+	inFolder(t, map[string]string{"many.csv": "host,cores\nn[1-60],4\n"})
+	find := []string{"find", "1 core prefer idle", "--system", "many.csv"}
+	if all, some := typedJSON(t, exitDone, find...), typedJSON(t, exitDone, append(find, "--compare", "3")...); 2*some.Messages > all.Messages {
+		t.Errorf("comparing three hosts took %d messages, and comparing all took %d", some.Messages, all.Messages)
+	}
 }

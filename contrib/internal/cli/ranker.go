@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"path/filepath"
 	"strings"
@@ -28,6 +29,23 @@ var plainRankers = map[string]func() query.Ranker{
 	"leastwaste": func() query.Ranker { return &leastwaste.Ranker{} },
 }
 
+// A compareFlag bounds the hosts that one request's preferences, or a ranker, choose among.
+type compareFlag struct{ intFlag }
+
+func (f *compareFlag) add(cmd *cobra.Command) {
+	cmd.Flags().Var(f, "compare", "let a preference or a ranker choose among about this many hosts (default: all that could serve)")
+}
+
+func (f *compareFlag) Set(text string) error {
+	err := f.intFlag.Set(text)
+	if err == nil && f.intFlag < 0 {
+		return errors.New("expected a number of hosts, or 0 for all")
+	}
+	return err
+}
+
+func (f *compareFlag) option() hard.Option { return hard.Compare(int(f.intFlag)) }
+
 // rankerFlags choose among the hosts that could serve a request made through a node.
 type rankerFlags struct {
 	name      string
@@ -36,7 +54,7 @@ type rankerFlags struct {
 }
 
 func (f *rankerFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.name, "ranker", "", "compare all hosts that could serve a request, by `NAME`: "+strings.Join(rankerNames, ", "))
+	cmd.Flags().StringVar(&f.name, "ranker", "", "choose among the hosts that could serve a request made through this node, by `NAME`: "+strings.Join(rankerNames, ", "))
 	cmd.Flags().Float64Var(&f.threshold, "max-load", loadpredict.DefaultThreshold, "the predicted `LOAD` past which loadpredict refuses a host")
 	completeFlag(cmd, "ranker", rankerNames...)
 }

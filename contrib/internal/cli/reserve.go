@@ -30,6 +30,7 @@ type reserveFlags struct {
 	priority  intFlag
 	at        timeFlag
 	note      string
+	compare   compareFlag
 	trace     traceFlag
 	ttlFlag   *pflag.Flag
 }
@@ -37,6 +38,7 @@ type reserveFlags struct {
 // add gives a command the flags. The term is what --ttl is unless set.
 func (f *reserveFlags) add(cmd *cobra.Command, term time.Duration) {
 	f.clientFlags.add(cmd)
+	f.compare.add(cmd)
 	f.trace.add(cmd)
 	f.ttl = term
 	cmd.Flags().Var(spanFlag{(*durationFlag)(&f.ttl)}, "ttl", "how long the lease lasts after its last renewal")
@@ -50,7 +52,7 @@ func (f *reserveFlags) add(cmd *cobra.Command, term time.Duration) {
 func (f *reserveFlags) options() []hard.Option {
 	return []hard.Option{
 		hard.TTL(f.ttl), hard.Wait(f.wait), hard.Priority(int(f.priority)), hard.At(f.at.Time),
-		hard.Note(f.note), hard.User(userName()), hard.Timeout(f.timeout), f.trace.option(),
+		hard.Note(f.note), hard.User(userName()), hard.Timeout(f.timeout), f.compare.option(), f.trace.option(),
 	}
 }
 
@@ -92,7 +94,7 @@ Whoever has the handle can renew or release it.`,
 		},
 	}
 	f.add(cmd, usualTerm)
-	cmd.Flags().StringVar(&format, "format", "text", "how to print the lease: "+strings.Join(formats, ", "))
+	cmd.Flags().StringVar(&format, "format", "text", "the `FORMAT` to print the lease in: "+strings.Join(formats, ", "))
 	completeFlag(cmd, "format", formats...)
 	return cmd
 }

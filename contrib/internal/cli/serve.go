@@ -76,7 +76,7 @@ Its leases are kept in its folder, and outlive a restart or a crash.`,
 	flags.StringVar(&f.metrics, "metrics", "", "serve /metrics for Prometheus, and /healthz, at `ADDR`; a bare port is on loopback")
 	flags.StringVar(&f.logLevel, "log-level", "info", "the least `LEVEL` to log: debug, info, warn, error")
 	addDurationFlag(cmd, &f.maxTerm, "max-term", overlay.DefaultMaxTerm, "the longest term of a lease, the same on every node")
-	addStrategyFlag(cmd, &f.strategy, "how to search, the same on every node")
+	addStrategyFlag(cmd, &f.strategy, "how every node of the cluster searches")
 	cmd.MarkFlagsMutuallyExclusive("nats", "listen")
 	cmd.MarkFlagsMutuallyExclusive("nats", "advertise")
 	completeFlag(cmd, "log-level", "debug", "info", "warn", "error")

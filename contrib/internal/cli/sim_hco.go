@@ -21,7 +21,7 @@ func simHCOCommand(a *app) *cobra.Command {
 			return e.Run(ctx, seed)
 		},
 	}.command(a, "hco", "Find near resources on a wide-area network, beside SWORD (the HCO paper)")
-	cmd.Flags().IntVar(&nodes, "nodes", papers.MaxHCONodes, "the size of the grid, up to the paper's")
+	cmd.Flags().IntVar(&nodes, "nodes", papers.MaxHCONodes, "a grid of `N` nodes, up to the paper's")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if nodes < papers.MinHCONodes || nodes > papers.MaxHCONodes {
 			return usagef("--nodes is %d, but must be from %d to %d", nodes, papers.MinHCONodes, papers.MaxHCONodes)

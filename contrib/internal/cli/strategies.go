@@ -59,7 +59,7 @@ func strategyNamed(name string) (overlay.Strategy, error) {
 
 func addStrategyFlag(cmd *cobra.Command, name *string, usage string) {
 	names := strategyNames()
-	cmd.Flags().StringVar(name, "strategy", names[0], usage+": "+strings.Join(names, ", "))
+	cmd.Flags().StringVar(name, "strategy", names[0], usage+", by `NAME`: "+strings.Join(names, ", "))
 	completeFlag(cmd, "strategy", names...)
 }
 

@@ -38,12 +38,13 @@ func versionCommand(a *app) *cobra.Command {
 		Args:  noArguments,
 		RunE: func(*cobra.Command, []string) error {
 			v := struct {
+				Status   string `json:"status"`
 				Version  string `json:"version"`
 				Protocol int    `json:"protocol"`
 				Store    int    `json:"store_format"`
 				Go       string `json:"go"`
 				Platform string `json:"platform"`
-			}{version(), overlay.Protocol, bolt.Format(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+			}{statuses[exitDone], version(), overlay.Protocol, bolt.Format(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 			return a.print(v, func(w io.Writer) {
 				fmt.Fprintf(w, "hard %s (protocol %d, store format %d, %s, %s)\n", v.Version, v.Protocol, v.Store, v.Go, v.Platform)
 			})

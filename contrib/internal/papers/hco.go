@@ -70,13 +70,14 @@ type HCO struct {
 
 // An HCOResult is one figure of a run. X is what the measure varies with, if anything.
 type HCOResult struct {
-	Seed    uint64  `json:"seed"`
-	Network string  `json:"network"`
-	Nodes   int     `json:"nodes"`
-	Scheme  string  `json:"scheme"`
-	Measure string  `json:"measure"`
-	X       float64 `json:"x"`
-	Value   float64 `json:"value"`
+	Scenario string  `json:"scenario"`
+	Seed     uint64  `json:"seed"`
+	Network  string  `json:"network"`
+	Nodes    int     `json:"nodes"`
+	Scheme   string  `json:"scheme"`
+	Measure  string  `json:"measure"`
+	X        float64 `json:"x"`
+	Value    float64 `json:"value"`
 
 	within []float64 // of locality: the share of resources within each number of hops
 }
@@ -159,7 +160,7 @@ func (e HCO) Run(ctx context.Context, seed uint64) (_ []HCOResult, err error) {
 		return nil, err
 	}
 	defer r.Close()
-	r.row = HCOResult{Seed: seed, Network: shape.name, Nodes: e.Nodes, Scheme: e.Scheme.String()}
+	r.row = HCOResult{Scenario: "hco", Seed: seed, Network: shape.name, Nodes: e.Nodes, Scheme: e.Scheme.String()}
 	if measure(); r.err != nil {
 		return nil, r.err
 	}
@@ -317,7 +318,7 @@ func (e HCO) tokenBySize(ctx context.Context, seed uint64) ([]HCOResult, error) 
 		if err != nil {
 			return nil, err
 		}
-		r.row = HCOResult{Seed: seed, Network: "one site", Nodes: size, Scheme: e.Scheme.String()}
+		r.row = HCOResult{Scenario: "hco", Seed: seed, Network: "one site", Nodes: size, Scheme: e.Scheme.String()}
 		costs := g.report()
 		r.add(hcoByCluster, float64(size), costs[hcoview.Reporting].logical+costs[hcoview.Circulating].logical)
 		if g.Close(); g.err != nil {

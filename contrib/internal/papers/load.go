@@ -36,8 +36,9 @@ type Load struct {
 
 // A LoadResult is how one ranker placed the jobs.
 type LoadResult struct {
-	Ranker string `json:"ranker"`
-	Seed   uint64 `json:"seed"`
+	Scenario string `json:"scenario"`
+	Ranker   string `json:"ranker"`
+	Seed     uint64 `json:"seed"`
 
 	HitRate      float64 `json:"hit_rate"`
 	OverloadRate float64 `json:"overload_rate"` // placements that asked more of a host than it can do
@@ -76,7 +77,7 @@ func (e Load) Run(ctx context.Context, seed uint64) (results []LoadResult, err e
 		if err = errors.Join(err, run.play(ctx, seed, ranker)); err != nil {
 			return nil, err
 		}
-		r := LoadResult{Ranker: name, Seed: seed, HitRate: shareOf(len(run.samples), loadJobs), OverloadRate: shareOf(run.overloads, len(run.samples))}
+		r := LoadResult{Scenario: "load", Ranker: name, Seed: seed, HitRate: shareOf(len(run.samples), loadJobs), OverloadRate: shareOf(run.overloads, len(run.samples))}
 		if predictor != nil {
 			r.Model, r.First = predictor.Model(), first
 			own, other := r.Model.Score(first), r.Model.Score(rest)

@@ -35,6 +35,7 @@ type SORD struct {
 
 // A SORDResult is how one strategy served one class.
 type SORDResult struct {
+	Scenario string     `json:"scenario"`
 	Strategy string     `json:"strategy"`
 	Nodes    int        `json:"nodes"`
 	Seed     uint64     `json:"seed"`
@@ -192,7 +193,7 @@ func (r *sordRun) play(ctx context.Context, strategy string) (results []SORDResu
 		}
 		_, violations := r.checker.Violations()
 		results = append(results, SORDResult{
-			Strategy: strategy, Nodes: len(nodes), Seed: r.seed, Class: class, Queries: queries, HitRate: shareOf(granted, queries),
+			Scenario: "sord", Strategy: strategy, Nodes: len(nodes), Seed: r.seed, Class: class, Queries: queries, HitRate: shareOf(granted, queries),
 			MessagesPerQuery: shareOf(grantMessages, granted), MessagesPerRequest: shareOf(messages, queries),
 			UpkeepPerNodeSecond: fourPlaces(float64(r.frames[0]) / float64(len(nodes)) / (r.w.Now() - began).Seconds()), Violations: violations,
 		})

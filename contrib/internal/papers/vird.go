@@ -41,6 +41,7 @@ type VIRD struct {
 
 // A VIRDResult has the paper's measures, as shares of all requests unless they say otherwise.
 type VIRDResult struct {
+	Scenario string `json:"scenario"`
 	VIRD
 	Seed uint64 `json:"seed"`
 
@@ -107,7 +108,7 @@ func (e VIRD) Run(ctx context.Context, seed uint64) (VIRDResult, error) {
 		return VIRDResult{}, errors.Join(err, r.err)
 	}
 	return VIRDResult{
-		VIRD: e, Seed: seed, Satisfiable: shareOf(r.satisfiable, r.ended), InDomain: shareOf(r.ended-r.forwarded, r.ended),
+		Scenario: "vird", VIRD: e, Seed: seed, Satisfiable: shareOf(r.satisfiable, r.ended), InDomain: shareOf(r.ended-r.forwarded, r.ended),
 		ForwardingErrors: shareOf(r.wronglyForwarded, r.ended), LookUpErrors: shareOf(r.wronglyAsked, r.asked),
 	}, nil
 }

@@ -86,18 +86,18 @@ type Answer struct {
 
 // A Blocker is one thing in a refused request's way.
 type Blocker struct {
-	Obstacle    string       `json:"obstacle"`
-	Host        string       `json:"host"`
-	LeaseID     hard.LeaseID `json:"lease_id,omitzero"`
-	User        string       `json:"user,omitempty"`
-	Note        string       `json:"note,omitempty"`
-	SecondsLeft float64      `json:"seconds_left,omitempty"`
+	Obstacle string        `json:"obstacle"`
+	Host     string        `json:"host"`
+	LeaseID  hard.LeaseID  `json:"lease_id,omitzero"`
+	User     string        `json:"user,omitempty"`
+	Note     string        `json:"note,omitempty"`
+	Left     time.Duration `json:"left_ns,omitempty"`
 }
 
 // Blockers gives blockers the form that they have in JSON.
 func Blockers(all []hard.Blocker) (list []Blocker) {
 	for _, b := range all {
-		list = append(list, Blocker{b.Obstacle.String(), b.Host, b.Lease, b.User, b.Note, b.Left.Round(time.Millisecond).Seconds()})
+		list = append(list, Blocker{b.Obstacle.String(), b.Host, b.Lease, b.User, b.Note, b.Left.Round(time.Millisecond)})
 	}
 	return list
 }

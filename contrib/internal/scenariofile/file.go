@@ -72,7 +72,7 @@ func read(path, text string) (*File, error) {
 	var system, latencies, place, requests field
 	err = root.fill(form{
 		"name": scalar(&f.name, asText), "system": later(&system),
-		"latencies": later(&latencies), "place": later(&place), "known_distances": scalar(&f.knowsDistances, asBool),
+		"latencies": later(&latencies), "latency_label": later(&place), "known_distances": scalar(&f.knowsDistances, asBool),
 		"latency": scalar(&f.latency, asDuration), "bandwidth": scalar(&f.bandwidth, asBandwidth),
 		"commit_time": scalar(&f.commitTime, asDuration), "length": scalar(&f.length, asDuration),
 		"start_up": scalar(&f.startUp, asDuration), "warm_up": scalar(&f.warmUp, asDuration),

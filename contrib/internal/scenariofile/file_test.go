@@ -94,7 +94,7 @@ func TestABadFileNamesTheFieldAndLine(t *testing.T) {
 		{"100s", "100", 3, "length: \"100\" is not a time"},
 		{"length: 100s", "system: x", 3, "already given on line 1"},
 		{"length: 100s", "bandwidth: 10Gb/s", 3, "bandwidth: "},
-		{"length: 100s", "place: rack", 2, "latencies: no host's rack"},
+		{"length: 100s", "latency_label: rack", 2, "latencies: no host's rack"},
 		{"length: 100s", "known-distances: maybe", 3, "known_distances: "},
 		{"system: hosts.csv\n", "", 1, "system is missing"},
 		{"hosts.csv", "nowhere.csv", 1, "system: "},

@@ -32,6 +32,7 @@ type ask struct {
 	Wait     duration  `json:"wait"`
 	Timeout  duration  `json:"timeout"`
 	Priority int32     `json:"priority"`
+	Compare  int32     `json:"compare"`
 	At       time.Time `json:"at"`
 	Local    bool      `json:"local"`
 	User     string    `json:"user"`
@@ -55,7 +56,7 @@ func readAsk(request, options string) (a ask, err error) {
 func (a ask) options() []hard.Option {
 	options := []hard.Option{
 		hard.TTL(time.Duration(a.TTL)), hard.Wait(time.Duration(a.Wait)), hard.Timeout(time.Duration(a.Timeout)),
-		hard.Priority(int(a.Priority)), hard.At(a.At), hard.User(a.User), hard.Note(a.Note),
+		hard.Priority(int(a.Priority)), hard.Compare(int(a.Compare)), hard.At(a.At), hard.User(a.User), hard.Note(a.Note),
 	}
 	if a.Local {
 		options = append(options, hard.Local())
