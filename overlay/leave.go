@@ -66,6 +66,9 @@ func (m *Machine) depart(why error, tell bool, done func(error)) {
 func (m *Machine) vacate(tree wire.Tree, a *atlas.Map, done func(error), alongside ...*atlas.Map) {
 	key := a.Self().Key
 	gone := &wire.Gone{Tree: tree, Key: key[:], Version: a.Farewell(uint64(m.now.Wall))}
+	if tree == wire.Tree_TREE_PLACES && len(m.places) > 0 {
+		gone.Successor = m.place().Leaf()
+	}
 	neighbours := a.Neighbours()
 	for _, other := range alongside {
 		if other != a {
@@ -92,7 +95,7 @@ func (m *Machine) disavow(l letter, r *wire.Report) {
 		return
 	}
 	if own := m.place().Self().Key; string(key[keyName:]) == string(own[keyName:]) {
-		m.send(l.from, scope{}, &wire.Frame{Body: &wire.Frame_Gone{Gone: &wire.Gone{Tree: r.Tree, Key: r.To}}})
+		m.send(l.from, scope{}, &wire.Frame{Body: &wire.Frame_Gone{Gone: &wire.Gone{Tree: r.Tree, Key: r.To, Successor: m.place().Leaf()}}})
 	}
 }
 
@@ -100,6 +103,7 @@ func (m *Machine) onGone(l letter, g *wire.Gone) {
 	if key, ok := atlas.ParseKey(g.GetKey()); ok {
 		for _, a := range m.mapsOf(g.Tree) {
 			a.Remove(m.now.Mono, key, g.Version)
+			a.Succeed(g.Successor)
 		}
 	}
 	m.replyDone(l, nil)

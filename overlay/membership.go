@@ -77,7 +77,7 @@ func (m *Machine) enter(s *stored) error {
 	}
 	m.trees[wire.Tree_TREE_PLACES].Restocked = func() { m.changed(RegionSupplyChanged) }
 	names := &m.trees[wire.Tree_TREE_NAMES]
-	names.Beat, names.Lull, names.KinDigits, names.Tenacious = nameBeat, nameLull, nameDigits, true
+	names.Beat, names.Lull, names.KinDigits = nameBeat, nameLull, nameDigits
 	m.disclosed = s.placement.Summary
 	if m.cfg.Host != nil {
 		if err := m.describe(*m.cfg.Host); err != nil {

@@ -46,6 +46,9 @@ func (m *member) owner() bool { return !m.client }
 // randomHost returns one of a few sorts of host, so that cells have several members.
 func (r *run) randomHost(name string) codec.Host {
 	sort := r.rand.IntN(4)
+	if r.crowded && r.chance(0.9) {
+		sort = 1
+	}
 	clock := codec.Attributes{codec.KeyClock: codec.GHz(2 + float64(sort%2))}
 	vnodes := []codec.Vnode{
 		codec.Cores(2, clock).At(0, 0, 0), codec.MemoryPool(8<<30).At(codec.Nowhere, 0, 0),
@@ -101,10 +104,15 @@ func (r *run) add(client bool) (*member, error) {
 	return m, nil
 }
 
+// crowd is enough hosts, if most are alike, for guided to queue requests at their head.
+const crowd = 60
+
 // form starts the cluster in fair weather.
 func (r *run) form(ctx context.Context) error {
 	hosts := 2 + r.rand.IntN(8)
-	if r.chance(0.1) {
+	if r.crowded = r.chance(0.02); r.crowded {
+		hosts += crowd
+	} else if r.chance(0.1) {
 		hosts += r.rand.IntN(40)
 	}
 	for i := range hosts + 2 {

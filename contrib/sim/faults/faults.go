@@ -67,6 +67,7 @@ type run struct {
 	net     *network
 
 	members  []*member
+	crowded  bool // most of its many hosts are alike
 	storming bool
 	leases   []*lease
 }

@@ -60,6 +60,9 @@ func (r *run) mend() (part []*member) {
 				}
 			})
 		}
+		if m != keeper && m.moves > 0 && keeper.moves > 0 { // neither need know where the other is
+			r.world.After(time.Second, func() { m.Call(joinCall(keeper.Addr()), nil) })
+		}
 		if m.owner() {
 			m.drains++
 			m.drainedAt = 0
@@ -67,6 +70,13 @@ func (r *run) mend() (part []*member) {
 		}
 	}
 	return part
+}
+
+func joinCall(addr overlay.Addr) func(*overlay.Machine, overlay.Time) overlay.Call {
+	return func(machine *overlay.Machine, now overlay.Time) overlay.Call {
+		machine.Join(now, []overlay.Addr{addr})
+		return 0
+	}
 }
 
 // latestWall returns the latest that any clock would read, had none been put back.

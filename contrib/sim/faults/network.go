@@ -16,6 +16,7 @@ type network struct {
 	loss, repeats float64
 	jitter        time.Duration
 	stragglers    float64 // the share of frames that are delayed by seconds
+	echoes        float64 // the share of requests' frames that come again, up to seconds later
 	cuts          map[[2]int]int
 }
 
@@ -27,7 +28,7 @@ func newNetwork(seed uint64) *network {
 // that no one fault hides the others.
 func (n *network) misbehave() {
 	some := func(most float64) float64 { return float64(n.rand.IntN(2)) * n.rand.Float64() * most }
-	n.loss, n.repeats, n.stragglers = some(0.3), some(0.2), some(0.02)
+	n.loss, n.repeats, n.stragglers, n.echoes = some(0.3), some(0.2), some(0.02), some(0.5)
 	n.jitter = time.Duration(some(float64(40 * time.Millisecond)))
 }
 
@@ -45,6 +46,9 @@ func (n *network) Carry(p sim.Packet, delays []time.Duration) []time.Duration {
 			delay += time.Duration(n.rand.Int64N(int64(8 * time.Second)))
 		}
 		delays = append(delays, delay)
+	}
+	if p.Cause != 0 && n.rand.Float64() < n.echoes {
+		delays = append(delays, linkLatency<<n.rand.IntN(17)) // each scale of lateness is as likely
 	}
 	return delays
 }

@@ -24,6 +24,9 @@ var requests = func() (all []query.Request) {
 	return all
 }()
 
+// bulk is what keeps a crowd nearly full.
+var bulk = query.MustParse("14 core(clock >= 3GHz)")
+
 // A lease is one that some caller has been given.
 type lease struct {
 	id       overlay.LeaseID
@@ -83,6 +86,9 @@ func (r *run) randomAsk(m *member) overlay.Ask {
 	a := overlay.Ask{
 		Mode: overlay.Reserve, Request: requests[r.rand.IntN(len(requests))], Priority: r.rand.IntN(2),
 		Term: r.between(500*time.Millisecond, maxTerm), Timeout: r.between(time.Second, 5*time.Second), Detached: r.chance(0.1),
+	}
+	if r.crowded && r.chance(0.7) {
+		a.Request = bulk
 	}
 	switch r.rand.IntN(10) {
 	case 0:

@@ -22,8 +22,6 @@ type net struct {
 	byAddr map[string]*node
 	loss   float64
 	frames int
-
-	tenacious bool
 }
 
 type node struct {
@@ -51,7 +49,7 @@ func (e *events) Pop() any {
 }
 
 func newNet(t *testing.T, seed uint64, size int) *net {
-	n := &net{t: t, rand: rand.New(rand.NewPCG(seed, 1)), byAddr: map[string]*node{}, tenacious: seed%2 == 1}
+	n := &net{t: t, rand: rand.New(rand.NewPCG(seed, 1)), byAddr: map[string]*node{}}
 	n.add().Found()
 	n.step(n.nodes[0])
 	for range size - 1 {
@@ -76,7 +74,7 @@ func (n *net) add() *node {
 
 func (n *net) boot(nd *node, self Member) {
 	cfg := &Config{
-		Schema: codec.Standard(), Beat: time.Second, Lull: time.Second / 8, KinDigits: Digits, Tenacious: n.tenacious,
+		Schema: codec.Standard(), Beat: time.Second, Lull: time.Second / 8, KinDigits: Digits,
 		Send:    func(addr string, f *wire.Frame) { n.send(nd, n.byAddr[addr], f) },
 		Observe: func(_ string, took time.Duration) time.Duration { return took },
 	}
@@ -292,7 +290,7 @@ func TestTwoClustersMergeWhenOneMemberMeetsBoth(t *testing.T) {
 }
 
 // Each cluster has rows for the same prefixes, and lists silent members that the other never knew.
-func TestATenaciousTreeKeepsTheSilentWhenRostersMerge(t *testing.T) {
+func TestTheSilentAreKeptWhenRostersMerge(t *testing.T) {
 	seeds(t, 60, func(t *testing.T, seed uint64) {
 		n := newNet(t, 2*seed+1, 6)
 		other := n.add()
@@ -430,4 +428,25 @@ func TestAMemberThatLeavesIsOffEveryMap(t *testing.T) {
 			n.check("after " + nd.self.Name + " left")
 		}
 	})
+}
+
+func TestANewcomersRowDoesNotHideAnOlderOneForItsPrefix(t *testing.T) {
+	n := newNet(t, 0, 1)
+	watcher, schema := n.nodes[0], codec.Standard()
+	row := func(last byte, v codec.Vnode, version uint64) *Row {
+		self := Member{Contact: Contact{Key: watcher.self.Key, Name: fmt.Sprint(last), Addr: fmt.Sprint(last)}}
+		self.Key[0], self.Key[KeySize-1] = 0xff, last
+		host, err := schema.Normalize(codec.NewHost(self.Name, v))
+		if err != nil {
+			t.Fatal(err)
+		}
+		summary, _ := schema.Summarize(&host)
+		return New(watcher.cfg, 0, self, summary, uint64(last), version).leaf
+	}
+	newcomer, older := row(1, codec.Cores(1, nil), 2), row(2, codec.GPUs(1, nil), 1)
+	watcher.consider(newcomer)
+	watcher.consider(older)
+	if got := watcher.rowOf(older.Key); got.Size != 2 || !got.Summary.Covers(older.Summary) || !got.Summary.Covers(newcomer.Summary) {
+		t.Errorf("the row has %d members, and the summary %v", got.Size, got.Summary)
+	}
 }

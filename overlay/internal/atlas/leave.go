@@ -46,6 +46,17 @@ func (m *Map) Remove(now time.Duration, k Key, version uint64) {
 	m.put(row)
 }
 
+// Leaf returns the row for this member alone, for Succeed.
+func (m *Map) Leaf() []byte { return m.leaf.bytes }
+
+// Succeed takes the row of a member that has moved from a key just removed, so that it is
+// never off the roster between the two.
+func (m *Map) Succeed(row []byte) {
+	if r, err := m.cfg.loadRow(row); err == nil && r.Live() {
+		m.consider(r)
+	}
+}
+
 // Authority returns the member to pass on to, on the way to the one that keeps a
 // silent key's row. It returns false if that is this member. Attempts after the
 // first go by other contacts.

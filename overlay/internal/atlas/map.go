@@ -26,10 +26,6 @@ type Config struct {
 	// Lull is how long a change waits for others to join it before it is pushed.
 	Lull time.Duration
 
-	// Tenacious has members that drop off the roster by accident put back, at the risk of
-	// putting back one that has left. Its rows must have no summaries.
-	Tenacious bool
-
 	// KinDigits is the length of prefix whose members are listed even if many.
 	KinDigits int
 

@@ -123,8 +123,8 @@ func (m *Map) consider(theirs *Row) {
 	switch {
 	case s.child != nil && newer && theirs.vacant() && theirs.Key == s.child.Key:
 		m.put(theirs)
-	case (s.child != nil || !newer) && m.drops(mine, theirs):
-		m.put(mine.union(theirs))
+	case (s.child != nil || !newer) && mine.drops(theirs):
+		m.put(m.union(mine, theirs))
 		m.revive(theirs)
 	case s.child != nil:
 	case newer:
@@ -235,9 +235,9 @@ func (m *Map) scatterMembers(r *Row) {
 		}
 		if mine := m.rowOf(first); depth < Digits && mine == nil {
 			m.put(r.only(rest[:n], 0))
-		} else if mine != nil && m.cfg.Tenacious {
-			if part := r.only(rest[:n], 0); m.drops(mine, part) {
-				m.put(mine.union(part))
+		} else if mine != nil {
+			if part := r.only(rest[:n], 0); mine.drops(part) {
+				m.put(m.union(mine, part))
 			}
 		}
 		rest = rest[n:]

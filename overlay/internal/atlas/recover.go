@@ -3,22 +3,27 @@ package atlas
 // This file keeps a member from dropping off the roster by accident. That can happen when
 // a newcomer writes a row for its prefix while those who know the prefix are out of reach.
 // Whoever sees both rows keeps their union, which no member wrote, so the prefix's head has
-// to absorb it before its own row is taken again.
+// to absorb it before its own row is taken again. The price is that one which left across a
+// partition may be put back, as a silent member.
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/gohard/go-hard/codec"
+)
 
 // maxUnion bounds the members of a row that is made from two.
 const maxUnion = 4 * MaxListed
 
 // drops reports whether a row lacks members of another for its prefix, which it has no
 // removal to account for.
-func (m *Map) drops(r, other *Row) bool {
-	return m.cfg.Tenacious && r.author != other.author && !r.vacant() && !other.vacant() && r.listed() && other.listed() &&
+func (r *Row) drops(other *Row) bool {
+	return r.author != other.author && !r.vacant() && !other.vacant() && r.listed() && other.listed() &&
 		r.cleared <= other.cleared && r.Size+other.Size <= maxUnion && !other.within(r)
 }
 
 // union returns a listed row with the members of another added.
-func (r *Row) union(other *Row) *Row {
+func (m *Map) union(r, other *Row) *Row {
 	members := slices.Clone(r.Members)
 	for _, member := range other.Members {
 		if r.member(member.Key) < 0 {
@@ -28,13 +33,16 @@ func (r *Row) union(other *Row) *Row {
 	slices.SortFunc(members, func(a, b Member) int { return a.Key.Compare(b.Key) })
 	both := *r
 	both.author, both.cleared = r.hash^other.hash, max(r.cleared, other.cleared)
+	if summaries := slices.DeleteFunc([]*codec.Summary{r.Summary, other.Summary}, func(s *codec.Summary) bool { return s == nil }); len(summaries) > 0 {
+		both.Summary, both.summary = m.summarize(summaries, r)
+	}
 	return both.only(members, max(r.version, other.version))
 }
 
 // overrule ends a disagreement with a row that this member has absorbed. Any of its members that
 // are still missing are known here to have left, so this member's rows must account for that.
 func (m *Map) overrule(legacy *Row) {
-	if !m.cfg.Tenacious || !m.drops(m.Own(min(m.self.Key.Shared(legacy.Key), legacy.Span)), legacy) {
+	if !m.Own(min(m.self.Key.Shared(legacy.Key), legacy.Span)).drops(legacy) {
 		return
 	}
 	leaf := *m.leaf
@@ -46,7 +54,7 @@ func (m *Map) overrule(legacy *Row) {
 
 // takeGift takes a row from a child, which may be one that it has for this member's own prefix.
 func (m *Map) takeGift(gift *Row) {
-	if m.foreign(gift) || !m.cfg.Tenacious {
+	if m.foreign(gift) {
 		m.consider(gift)
 	} else {
 		m.inherit(gift)

@@ -696,6 +696,7 @@ type Gone struct {
 	Tree          Tree                   `protobuf:"varint,1,opt,name=tree,proto3,enum=hard.v1.Tree" json:"tree,omitempty"`
 	Key           []byte                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
 	Version       uint64                 `protobuf:"fixed64,3,opt,name=version,proto3" json:"version,omitempty"`
+	Successor     []byte                 `protobuf:"bytes,4,opt,name=successor,proto3" json:"successor,omitempty"` // the row for the key that it has moved to, if it has
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -749,6 +750,13 @@ func (x *Gone) GetVersion() uint64 {
 		return x.Version
 	}
 	return 0
+}
+
+func (x *Gone) GetSuccessor() []byte {
+	if x != nil {
+		return x.Successor
+	}
+	return nil
 }
 
 // Locate travels towards a key, to list the members near it or to forget one.
@@ -1258,11 +1266,12 @@ const file_atlas_proto_rawDesc = "" +
 	"\x06absent\x18\r \x01(\fR\x06absent\x12\x18\n" +
 	"\aunasked\x18\x0e \x01(\bR\aunasked\x12,\n" +
 	"\breferral\x18\x0f \x01(\v2\x10.hard.v1.ContactR\breferral\x12\x12\n" +
-	"\x04took\x18\x10 \x03(\x06R\x04took\"U\n" +
+	"\x04took\x18\x10 \x03(\x06R\x04took\"s\n" +
 	"\x04Gone\x12!\n" +
 	"\x04tree\x18\x01 \x01(\x0e2\r.hard.v1.TreeR\x04tree\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x18\n" +
-	"\aversion\x18\x03 \x01(\x06R\aversion\"\x96\x01\n" +
+	"\aversion\x18\x03 \x01(\x06R\aversion\x12\x1c\n" +
+	"\tsuccessor\x18\x04 \x01(\fR\tsuccessor\"\x96\x01\n" +
 	"\x06Locate\x12!\n" +
 	"\x04tree\x18\x01 \x01(\x0e2\r.hard.v1.TreeR\x04tree\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x16\n" +
