@@ -86,7 +86,7 @@ func (e *Env) Measure(to Peer, sq SubQuery) {
 
 // Send sends a message to the agent on a node, which may be this one.
 func (e *Env) Send(to Peer, msg Message) {
-	s := &wire.Strategy{SubQuery: msg.SubQuery.msg, Body: msg.Body}
+	s := &wire.Strategy{SubQuery: msg.SubQuery.msg, Body: msg.Body, Serial: e.m.nextSerial()}
 	var batch uint64
 	for _, o := range msg.Offers {
 		if o.msg != nil {
@@ -104,6 +104,9 @@ func (e *Env) Send(to Peer, msg Message) {
 }
 
 func (m *Machine) onStrategy(l letter, s *wire.Strategy) {
+	if m.echoes.repeated(s.GetSerial()) {
+		return
+	}
 	msg := Message{Body: s.GetBody()}
 	if s.GetSubQuery() != nil {
 		var err error

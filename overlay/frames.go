@@ -18,6 +18,7 @@ const maxClientFrame = 2 << 20
 type network struct {
 	distances  map[Addr]time.Duration
 	assemblies []*assembly
+	echoes     echoes
 	forbidAt   time.Duration // when a forbidden frame may next be noticed
 }
 

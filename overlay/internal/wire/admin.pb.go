@@ -417,6 +417,7 @@ type MainReply struct {
 	Line          uint32                 `protobuf:"varint,12,opt,name=line,proto3" json:"line,omitempty"`
 	Column        uint32                 `protobuf:"varint,13,opt,name=column,proto3" json:"column,omitempty"`
 	Departed      bool                   `protobuf:"varint,14,opt,name=departed,proto3" json:"departed,omitempty"` // the member has left, and the client should ask another
+	Shortcut      bool                   `protobuf:"varint,15,opt,name=shortcut,proto3" json:"shortcut,omitempty"` // the client may take the same request straight to this owner for a while
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -545,6 +546,13 @@ func (x *MainReply) GetColumn() uint32 {
 func (x *MainReply) GetDeparted() bool {
 	if x != nil {
 		return x.Departed
+	}
+	return false
+}
+
+func (x *MainReply) GetShortcut() bool {
+	if x != nil {
+		return x.Shortcut
 	}
 	return false
 }
@@ -1049,7 +1057,7 @@ const file_admin_proto_rawDesc = "" +
 	"\x04Verb\x12\f\n" +
 	"\bVERB_ASK\x10\x00\x12\x0f\n" +
 	"\vVERB_ACCEPT\x10\x01\x12\x0f\n" +
-	"\vVERB_CANCEL\x10\x02\"\xbc\x03\n" +
+	"\vVERB_CANCEL\x10\x02\"\xd8\x03\n" +
 	"\tMainReply\x12'\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x0f.hard.v1.StatusR\x06status\x12\x10\n" +
 	"\x03why\x18\x02 \x01(\tR\x03why\x12\x16\n" +
@@ -1066,7 +1074,8 @@ const file_admin_proto_rawDesc = "" +
 	"\rlatency_basis\x18\v \x01(\rR\flatencyBasis\x12\x12\n" +
 	"\x04line\x18\f \x01(\rR\x04line\x12\x16\n" +
 	"\x06column\x18\r \x01(\rR\x06column\x12\x1a\n" +
-	"\bdeparted\x18\x0e \x01(\bR\bdeparted\"\x9a\x01\n" +
+	"\bdeparted\x18\x0e \x01(\bR\bdeparted\x12\x1a\n" +
+	"\bshortcut\x18\x0f \x01(\bR\bshortcut\"\x9a\x01\n" +
 	"\x04Step\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\x06R\x06parent\x12\x12\n" +

@@ -153,6 +153,7 @@ type Strategy struct {
 	Offers        []*Offer               `protobuf:"bytes,2,rep,name=offers,proto3" json:"offers,omitempty"`
 	Body          []byte                 `protobuf:"bytes,3,opt,name=body,proto3" json:"body,omitempty"`
 	Riders        []*SubQuery            `protobuf:"bytes,4,rep,name=riders,proto3" json:"riders,omitempty"`
+	Serial        uint32                 `protobuf:"fixed32,5,opt,name=serial,proto3" json:"serial,omitempty"` // tells it from its copies
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -213,6 +214,13 @@ func (x *Strategy) GetRiders() []*SubQuery {
 		return x.Riders
 	}
 	return nil
+}
+
+func (x *Strategy) GetSerial() uint32 {
+	if x != nil {
+		return x.Serial
+	}
+	return 0
 }
 
 // Probe asks the head of a prefix what it has, and who else is below it.
@@ -798,12 +806,13 @@ const file_search_proto_rawDesc = "" +
 	"\x05round\x18\t \x01(\rR\x05round\x12\x18\n" +
 	"\asettles\x18\n" +
 	" \x01(\bR\asettles\x12\x18\n" +
-	"\apledges\x18\v \x01(\bR\apledges\"\xa1\x01\n" +
+	"\apledges\x18\v \x01(\bR\apledges\"\xb9\x01\n" +
 	"\bStrategy\x12.\n" +
 	"\tsub_query\x18\x01 \x01(\v2\x11.hard.v1.SubQueryR\bsubQuery\x12&\n" +
 	"\x06offers\x18\x02 \x03(\v2\x0e.hard.v1.OfferR\x06offers\x12\x12\n" +
 	"\x04body\x18\x03 \x01(\fR\x04body\x12)\n" +
-	"\x06riders\x18\x04 \x03(\v2\x11.hard.v1.SubQueryR\x06riders\"\xd8\x01\n" +
+	"\x06riders\x18\x04 \x03(\v2\x11.hard.v1.SubQueryR\x06riders\x12\x16\n" +
+	"\x06serial\x18\x05 \x01(\aR\x06serial\"\xd8\x01\n" +
 	"\x05Probe\x12\x14\n" +
 	"\x05depth\x18\x01 \x01(\rR\x05depth\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x16\n" +
