@@ -100,8 +100,10 @@ func (m *Machine) askMember(p *pending, msg *wire.MainQuery) {
 	}
 	m.whenAttached(p.call, c, max(cmp.Or(p.ask.Timeout, DefaultTimeout), p.ask.Wait), func() {
 		c.pause.end()
-		c.member = m.member
-		m.sendMainQuery(c, msg)
+		if !m.takeShortcut(c) {
+			c.member = m.member
+			m.sendMainQuery(c, msg)
+		}
 	}, func() {
 		m.conclude(p, &wire.MainReply{Status: wire.Status_STATUS_INCOMPLETE, Why: m.noMember().Error()}, 0)
 	})
@@ -124,18 +126,11 @@ func (m *Machine) sendMainQuery(c *clientCall, msg *wire.MainQuery) {
 		if reply.GetStatus() == wire.Status_STATUS_PENDING {
 			return false
 		}
-		reply.Messages += 2
 		c.offered = reply.Status == wire.Status_STATUS_OK && msg.Mode == wire.Mode_MODE_DISCOVER && msg.Verb == wire.MainQuery_VERB_ASK
-		if c.offered {
-			m.after(&c.timer, OfferTerm+acceptGrace, func() { delete(m.asked, c.call) })
-		} else {
-			delete(m.asked, c.call)
+		if reply.Shortcut && len(reply.Owners) == 1 {
+			m.noteShortcut(c.msg.Request, peerOf(reply.Owners[0].GetOwner()))
 		}
-		if in := scopeOf(l.Frame); in.sampled && !c.in.sampled {
-			c.in.traceID, c.in.parent, c.in.sampled = in.traceID, in.parent, true // the member began the trace
-		}
-		m.conclude(c.pending, reply, e.firstAt)
-		delete(m.tallies, c.call)
+		m.takeMainReply(c, l, e.firstAt)
 		return true
 	}
 	e.failed = func() {
@@ -144,6 +139,22 @@ func (m *Machine) sendMainQuery(c *clientCall, msg *wire.MainQuery) {
 		m.conclude(c.pending, &wire.MainReply{Status: wire.Status_STATUS_INCOMPLETE, Why: silence(e.to).Error()}, 0)
 	}
 	c.errand = m.run(e)
+}
+
+// takeMainReply takes the outcome of a main query, which was first sent at some time.
+func (m *Machine) takeMainReply(c *clientCall, l letter, sent time.Duration) {
+	reply := l.GetMainReply()
+	reply.Messages += 2
+	if c.offered {
+		m.after(&c.timer, OfferTerm+acceptGrace, func() { delete(m.asked, c.call) })
+	} else {
+		delete(m.asked, c.call)
+	}
+	if in := scopeOf(l.Frame); in.sampled && !c.in.sampled {
+		c.in.traceID, c.in.parent, c.in.sampled = in.traceID, in.parent, true // the member began the trace
+	}
+	m.conclude(c.pending, reply, sent)
+	delete(m.tallies, c.call)
 }
 
 func (m *Machine) acceptThroughMember(c *clientCall) {
@@ -160,11 +171,16 @@ func (m *Machine) cancelThroughMember(c *clientCall) {
 	m.stop(&c.timer)
 	m.abandon(c.errand)
 	if c.member != "" {
-		msg := &wire.MainQuery{Id: c.msg.Id, Secret: c.msg.Secret, Verb: wire.MainQuery_VERB_CANCEL}
-		frame := func() *wire.Frame { return &wire.Frame{Body: &wire.Frame_MainQuery{MainQuery: msg}} }
-		m.order(Peer{Addr: c.member}, callPatience, frame, func(error) {})
+		m.withdraw(c)
 	}
 	if !c.offered {
 		m.conclude(c.pending, &wire.MainReply{Status: wire.Status_STATUS_CANCELLED}, 0)
 	}
+}
+
+// withdraw tells the node that was asked to give back whatever the request has.
+func (m *Machine) withdraw(c *clientCall) {
+	msg := &wire.MainQuery{Id: c.msg.Id, Secret: c.msg.Secret, Verb: wire.MainQuery_VERB_CANCEL}
+	frame := func() *wire.Frame { return &wire.Frame{Body: &wire.Frame_MainQuery{MainQuery: msg}} }
+	m.order(Peer{Addr: c.member}, callPatience, frame, func(error) {})
 }

@@ -121,6 +121,7 @@ func (m *Machine) onReply(l letter) {
 	if e.prompt && l.from.addr == e.to.Addr && e.to.Addr != m.cfg.Addr {
 		m.observe(e.to.Addr, m.now.Mono-e.sent(l))
 	}
+	m.openShortcuts(l.from.addr, m.now.Mono-e.sent(l))
 	e.giveUpAt, e.heard = m.now.Mono+e.patience, true
 	if e.answered(l) {
 		m.abandon(e)

@@ -42,6 +42,7 @@ type Machine struct {
 	served     served
 	liens      map[LeaseID]*lien
 	asked      map[Call]*clientCall
+	shortcuts  []shortcut
 	confirming map[Call]func(error) // ends each request whose slow grants are being renewed
 	commands   []uint64             // the calls of those under way
 	orders     map[uint64]uint64    // the calls of recent drains, and the batches that record them

@@ -125,6 +125,10 @@ func (m *Machine) start(r *request) {
 		m.shift(r, Granting)
 		return
 	}
+	if r.AtOnce {
+		m.end(r, &wire.MainReply{Status: wire.Status_STATUS_INCOMPLETE, Why: fmt.Sprintf("node %s cannot serve it alone, so its client asks another", m.cfg.Name)})
+		return
+	}
 	if place := m.place(); m.standing == joined || m.vetted && place != nil && place.Founded() && !m.ledger.Withholds() {
 		m.inquire(r)
 	} else {
@@ -198,10 +202,12 @@ func (m *Machine) end(r *request, reply *wire.MainReply) {
 	r.pause.end()
 	r.span.outcome(reply)
 	r.span.end()
-	reply.Messages, reply.Path = r.frames, r.steps
+	reply.Messages, reply.Path, reply.Shortcut = r.frames, r.steps, m.offersShortcut(r)
 	delete(m.requests, Call(r.Id))
-	m.record(r, reply)
-	m.tell(r, reply)
+	if !r.AtOnce || reply.Status == wire.Status_STATUS_OK { // otherwise it goes on at another node
+		m.record(r, reply)
+		m.tell(r, reply)
+	}
 	if !silent {
 		r.done(reply, r.sentAt)
 	}

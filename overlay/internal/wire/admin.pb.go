@@ -296,7 +296,8 @@ type MainQuery struct {
 	Wait          int64                  `protobuf:"varint,7,opt,name=wait,proto3" json:"wait,omitempty"`
 	Local         bool                   `protobuf:"varint,8,opt,name=local,proto3" json:"local,omitempty"`
 	Verb          MainQuery_Verb         `protobuf:"varint,9,opt,name=verb,proto3,enum=hard.v1.MainQuery_Verb" json:"verb,omitempty"`
-	Compare       uint32                 `protobuf:"varint,10,opt,name=compare,proto3" json:"compare,omitempty"` // the most hosts to weigh against each other
+	Compare       uint32                 `protobuf:"varint,10,opt,name=compare,proto3" json:"compare,omitempty"`             // the most hosts to weigh against each other
+	AtOnce        bool                   `protobuf:"varint,11,opt,name=at_once,json=atOnce,proto3" json:"at_once,omitempty"` // it is for this node to grant whole, without a search, or not at all
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -399,6 +400,13 @@ func (x *MainQuery) GetCompare() uint32 {
 		return x.Compare
 	}
 	return 0
+}
+
+func (x *MainQuery) GetAtOnce() bool {
+	if x != nil {
+		return x.AtOnce
+	}
+	return false
 }
 
 type MainReply struct {
@@ -1041,7 +1049,7 @@ var File_admin_proto protoreflect.FileDescriptor
 
 const file_admin_proto_rawDesc = "" +
 	"\n" +
-	"\vadmin.proto\x12\ahard.v1\x1a\vlease.proto\x1a\fsearch.proto\"\xd9\x02\n" +
+	"\vadmin.proto\x12\ahard.v1\x1a\vlease.proto\x1a\fsearch.proto\"\xf2\x02\n" +
 	"\tMainQuery\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12!\n" +
 	"\x04mode\x18\x02 \x01(\x0e2\r.hard.v1.ModeR\x04mode\x12\x18\n" +
@@ -1053,7 +1061,8 @@ const file_admin_proto_rawDesc = "" +
 	"\x05local\x18\b \x01(\bR\x05local\x12+\n" +
 	"\x04verb\x18\t \x01(\x0e2\x17.hard.v1.MainQuery.VerbR\x04verb\x12\x18\n" +
 	"\acompare\x18\n" +
-	" \x01(\rR\acompare\"6\n" +
+	" \x01(\rR\acompare\x12\x17\n" +
+	"\aat_once\x18\v \x01(\bR\x06atOnce\"6\n" +
 	"\x04Verb\x12\f\n" +
 	"\bVERB_ASK\x10\x00\x12\x0f\n" +
 	"\vVERB_ACCEPT\x10\x01\x12\x0f\n" +

@@ -1,0 +1,69 @@
+package faults_test
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/sim"
+	"github.com/gohard/go-hard/overlay"
+)
+
+// regular returns a client that has just had one of two GPUs through its member and given it back, and that GPU's owner.
+func regular(t *testing.T) (s *stage, client, owner *sim.Node) {
+	s = newStage(t, 1, codec.NewHost("member", codec.Cores(1, nil)), codec.NewHost("a", codec.GPUs(1, nil)), codec.NewHost("b", codec.GPUs(1, nil)))
+	client, err := s.Add(sim.NodeConfig{Name: "client", Client: true, Join: []overlay.Addr{"member"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for range 2 { // the first search also scouts
+		lease := s.wantGPU(client, nil, "at first").Lease
+		client.Release(lease, func(overlay.Result) {})
+		s.RunFor(20 * time.Millisecond)
+		owner = s.Nodes()[1+lease.Resources[0].Host[0]-'a']
+	}
+	return s, client, owner
+}
+
+func TestAClientGoesStraightToTheOwnerThatServedItLast(t *testing.T) {
+	s, client, owner := regular(t)
+	r := s.wantGPU(client, nil, "again")
+	if r.Answer.Messages != 2 || r.Lease.Resources[0].Host != owner.Name() {
+		t.Errorf("%d messages for %v", r.Answer.Messages, r.Lease.Resources[0].ID)
+	}
+	s.wantGPU(client, nil, "when that owner has no more")
+	s.wantGPU(client, overlay.ErrBusy, "when both are leased")
+}
+
+func TestAShortcutLapses(t *testing.T) {
+	s, client, _ := regular(t)
+	s.RunFor(time.Second)
+	if r := s.wantGPU(client, nil, "later"); r.Answer.Messages < 4 {
+		t.Errorf("%d messages, so it did not ask its member", r.Answer.Messages)
+	}
+}
+
+func TestAShortcutToADeadOwnerCostsLittleTime(t *testing.T) {
+	s, client, owner := regular(t)
+	owner.Crash()
+	began := s.Now()
+	if s.wantGPU(client, nil, "after the death"); s.Now()-began > 2*time.Second {
+		t.Errorf("it took %v", s.Now()-began)
+	}
+}
+
+func TestAGrantByAShortcutThatIsNeverHeardOfIsGivenBack(t *testing.T) {
+	s, client, owner := regular(t)
+	s.meddle = func(p sim.Packet, delays []time.Duration) []time.Duration {
+		if p.From == owner.Index() && p.To == client.Index() {
+			return nil
+		}
+		return delays
+	}
+	for i, want := range []error{nil, nil, overlay.ErrBusy} {
+		if r := s.ask(client, "1 gpu", overlay.Ask{Mode: overlay.Reserve, Term: time.Minute}); !errors.Is(r.Err, want) {
+			t.Fatalf("request %d: got %v, want %v", i, r.Err, want)
+		}
+	}
+}
