@@ -59,13 +59,15 @@ type Config struct {
 	Strategy overlay.Strategy // nil is guided
 	MaxTerm  time.Duration    // caps every lease; zero is an hour
 
-	// Ranker, if set, chooses among the hosts that could serve this node's requests.
+	// Ranker, if set, chooses among the hosts that could serve this node's requests, and
+	// its clients'.
 	Ranker query.Ranker
 
 	// Cache may be shared by the nodes of a process. By default each has its own.
 	Cache *cache.Cache
 
-	// With these nil, the node logs, traces and measures nothing.
+	// With these nil, the node logs, traces and measures nothing. Like a Strategy and a
+	// Ranker, they are called under the node's lock, so they must not block or call the node.
 	Logger         *slog.Logger
 	TracerProvider trace.TracerProvider
 	MeterProvider  metric.MeterProvider
@@ -79,7 +81,7 @@ type Probe interface {
 	Describe(ctx context.Context) (codec.Inventory, error)
 
 	// Sample returns the present dynamic values, by the position of their vnode, or
-	// overlay.WholeHost. It is called every second. After an error, the values that it
+	// WholeHost. It is called every second. After an error, the values that it
 	// last gave become unknown.
 	Sample(ctx context.Context) (map[int]codec.Attributes, error)
 }
@@ -87,6 +89,8 @@ type Probe interface {
 // A Locker is a Probe that can keep other nodes on its machine from offering what it
 // has described. The node holds the lock until it closes.
 type Locker interface {
+	// Lock is called once, after Describe. It must not wait: if another node has any of the
+	// inventory, it returns an error, which stops this one from opening.
 	Lock(codec.Inventory) (io.Closer, error)
 }
 

@@ -12,4 +12,11 @@
 // Requests come from package query, inventories from packages codec and
 // contrib/probe, and transports from the packages below adapters. Everything here is
 // safe for concurrent use.
+//
+// # Following a request
+//
+// [Node.Reserve] (request.go) calls the protocol's state machine, and waits while the node
+// passes that its frames and ticks (node.go) and writes its records (writer.go). The
+// documentation of package overlay goes on from there, to the owner's ledger and back to
+// the [Lease] (lease.go).
 package hard

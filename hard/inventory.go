@@ -28,8 +28,11 @@ func (n *Node) SetInventory(ctx context.Context, inv codec.Inventory) error {
 	return err
 }
 
+// WholeHost is the position of the host's own attributes, for SetDynamic and Probe.Sample.
+const WholeHost = overlay.WholeHost
+
 // SetDynamic changes dynamic attributes, such as load, by the position of their vnode in
-// the inventory, or overlay.WholeHost. The next request sees them. An unknown value
+// the inventory, or WholeHost. The next request sees them. An unknown value
 // removes one. If any is wrong, none changes.
 func (n *Node) SetDynamic(values map[int]codec.Attributes) error {
 	var invalid error

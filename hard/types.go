@@ -6,7 +6,7 @@ import (
 	"github.com/gohard/go-hard/overlay"
 )
 
-// What calls return.
+// What calls return. Their fields and methods are described in package overlay.
 type (
 	// A Resource is an amount of one unit or pool, found for one item of a request.
 	Resource = overlay.Resource
@@ -24,11 +24,16 @@ type (
 	LeaseInfo = overlay.LeaseInfo
 	// A Status describes every member that answered.
 	Status = overlay.Status
+	// A NodeStatus describes one member.
+	NodeStatus = overlay.NodeStatus
 	// A Position says where one node stands in the overlay.
 	Position = overlay.Position
 	// A QueryRecord says how a finished request went.
 	QueryRecord = overlay.QueryRecord
 )
+
+// ParseLeaseID reads an id as it is printed.
+func ParseLeaseID(text string) (LeaseID, error) { return overlay.ParseLeaseID(text) }
 
 // The reasons for a refusal.
 var (

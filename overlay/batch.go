@@ -76,7 +76,7 @@ const (
 	Mismatched                   // an address to join belongs to a node that disagrees
 	Quarantined                  // this node may have lost leases, and waits them out
 	Damaged                      // the store lost records
-	Forbidden                    // a sender asked for more than its role allows
+	Forbidden                    // a sender asked for more than its role allows, or disagrees with this node
 )
 
 // A Notice reports an event.

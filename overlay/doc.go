@@ -1,9 +1,20 @@
 // Package overlay is the HARD protocol as a pure state machine, and the contract
 // for the strategies that search it.
 //
-// Most programs want package hard, which runs a Machine in real time. This package
-// is for those who write a [Strategy], or who drive machines themselves, as a
-// simulator does.
+// Most programs want package hard, which runs a Machine in real time. What is here
+// falls into three groups:
+//
+//   - For those who write a [Strategy]: [Agent], [Env], and what they exchange, such
+//     as [SubQuery], [Offer], [Message], [Region] and [Cell].
+//   - For those who drive machines themselves, as a simulator does: [Machine], [Config],
+//     [Ask], [Batch] and [Result].
+//   - What calls return, here and in package hard: [Resource], [Refusal], [Status],
+//     [QueryRecord] and their parts.
+//
+// Structs may gain fields and enums values, so name the fields in a literal, and give a
+// switch a default.
+//
+// # Driving a machine
 //
 // A Machine has no goroutine, clock, socket or file, and all its randomness comes
 // from [Config.Seed]. Its driver must:

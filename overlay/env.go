@@ -15,6 +15,11 @@ import (
 
 // An Env is all that an agent knows of the world, and all that it can do to it.
 // It may be used only from inside Strategy.Start and the agent's own methods.
+//
+// An owner's agent answers a sub-query in one of four ways, each more binding than the last:
+// [Env.Count] looks, [Env.Offer] holds, [Env.Pledge] grants the sub-query's portions, and
+// [Env.Settle] grants the whole request. Offer alone makes a correct strategy. The last two
+// only save a round trip, and the origin undoes whatever it does not use.
 type Env struct {
 	m       *Machine
 	random  *rand.Rand
@@ -189,8 +194,8 @@ func (e *Env) Finish(id SearchID, ending Ending, silent ...string) {
 
 // Sweep takes over a search at its origin, and does it the sure way: it asks every
 // owner that the rosters' summaries do not rule out, most promising first, without
-// holding, and in a first round only until it has found what is wanted. It delivers their offers, shows each to seen, which may be nil, and
-// finishes the search.
+// holding, and in a first round only until it has found what is wanted. It delivers
+// their offers, shows each to seen, which may be nil, and finishes the search.
 func (e *Env) Sweep(id SearchID, seen func(Offer)) {
 	if s := e.m.searchOf(id); s != nil && s.running && s.walk == nil {
 		e.m.sweep(s, seen)

@@ -17,15 +17,19 @@ var (
 	ErrIncomplete = errors.New("incomplete")
 )
 
+// The reasons that a lease ends, in Lease.Err.
+var (
+	ErrReleased = errors.New("the lease was released") // by this node
+	ErrDetached = errors.New("the lease was detached") // this node let it run on without it
+	ErrLost     = errors.New("the lease is lost")      // an owner did not renew it, or another holder released it
+)
+
 // Other errors, for errors.Is.
 var (
-	ErrLost      = errors.New("the lease is lost")
-	ErrReleased  = errors.New("the lease was released")
-	ErrDetached  = errors.New("the lease was detached")
-	ErrCancelled = errors.New("the request was cancelled")
-	ErrSilent    = errors.New("did not answer")
-	ErrForbidden = errors.New("forbidden")
-	ErrDuplicate = errors.New("the node is a duplicate")
-	ErrMismatch  = errors.New("the nodes disagree")
-	ErrNotFound  = errors.New("not found")
+	ErrCancelled = errors.New("the request was cancelled") // by Machine.Cancel
+	ErrSilent    = errors.New("did not answer")            // a node that was needed
+	ErrForbidden = errors.New("forbidden")                 // this node's Access is too low
+	ErrDuplicate = errors.New("the node is a duplicate")   // a live member has its name or resources
+	ErrMismatch  = errors.New("the nodes disagree")        // on cluster, schema, strategy, longest term or protocol
+	ErrNotFound  = errors.New("not found")                 // the cluster has no such host or lease
 )

@@ -43,6 +43,14 @@ func (id LeaseID) String() string {
 // MarshalText returns String.
 func (id LeaseID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
 
+// UnmarshalText reads what MarshalText wrote.
+func (id *LeaseID) UnmarshalText(text []byte) (err error) {
+	if *id = (LeaseID{}); len(text) > 0 {
+		*id, err = ParseLeaseID(string(text))
+	}
+	return err
+}
+
 // A Handle is all that it takes to renew or release a lease, from any node. It is a
 // secret: keep it out of logs. A lease has a new one after it grows or shrinks.
 type Handle string

@@ -9,7 +9,8 @@ import (
 	"github.com/gohard/go-hard/overlay/internal/wire"
 )
 
-// A Machine is one node's whole part in the protocol.
+// A Machine is one node's whole part in the protocol. A method that returns a [Call] ends
+// with one [Result] for it, in some later Batch. None blocks.
 type Machine struct {
 	cfg     Config
 	now     Time

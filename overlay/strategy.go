@@ -10,7 +10,7 @@ import (
 
 // A Strategy decides which owners are asked. Holding, fitting, leasing, storing and
 // tracing are the same under all of them, so no strategy can cause a wrong or a
-// double grant. One Strategy may start the agents of many nodes.
+// double grant. One Strategy may start the agents of many nodes, and from several goroutines.
 type Strategy interface {
 	// Name identifies the strategy and its messages. Members must agree on it.
 	Name() string
@@ -22,7 +22,9 @@ type Strategy interface {
 // A Mingler is a Strategy that can ask for cells with several sorts of host in each. Otherwise,
 // among near hosts with one host stamp, all that have the same sorts of vnode are kept together.
 // That suits a search which is led by summaries, but not one that tries cell after cell.
+// A Strategy that wraps another should pass the question on.
 type Mingler interface {
+	// Mingles may be called before Start, and must always give the same answer.
 	Mingles() bool
 }
 
@@ -81,7 +83,8 @@ type SubQuery struct {
 // ID names the search.
 func (sq SubQuery) ID() SearchID { return SearchID{Call(sq.msg.Query), sq.msg.Search} }
 
-// Valid reports whether this is a sub-query, and not the zero SubQuery.
+// Valid reports whether this is a sub-query, and not the zero SubQuery, of which nothing else
+// may be asked.
 func (sq SubQuery) Valid() bool { return sq.msg != nil }
 
 // Origin returns the node that the search began at.

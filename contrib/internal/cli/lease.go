@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gohard/go-hard/hard"
-	"github.com/gohard/go-hard/overlay"
 )
 
 // leaseVariable holds a handle, out of sight of other users' ps.
@@ -27,7 +26,7 @@ func readHandle(args []string) (hard.Handle, hard.LeaseID, error) {
 	if text == "" {
 		return "", hard.LeaseID{}, usagef("give the lease's handle, as 'hard reserve' printed it, or set $%s", leaseVariable)
 	}
-	if _, err := overlay.ParseLeaseID(text); err == nil {
+	if _, err := hard.ParseLeaseID(text); err == nil {
 		return "", hard.LeaseID{}, usagef("that is a lease's public id, and this needs its handle; an operator can end it with 'hard release --force %s'", text)
 	}
 	id, err := hard.Handle(text).ID()
@@ -103,7 +102,7 @@ func releaser(args []string, publicID string, forced bool) (hard.LeaseID, func(c
 	if forced && len(args) > 0 {
 		return hard.LeaseID{}, nil, usagef("give a handle or --force ID, not both")
 	} else if forced {
-		id, err := overlay.ParseLeaseID(publicID)
+		id, err := hard.ParseLeaseID(publicID)
 		return id, func(ctx context.Context, node *hard.Node) error { return node.Revoke(ctx, id) }, err
 	}
 	handle, id, err := readHandle(args)
