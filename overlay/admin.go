@@ -189,6 +189,5 @@ func (m *Machine) Revoke(now Time, id LeaseID) Call {
 }
 
 func (m *Machine) onRevoke(l letter, r *wire.Revoke) {
-	batch, _ := m.ledger.Revoke(r.GetLease())
-	m.whenDurable(batch, func() { m.replyDone(l, nil) })
+	m.whenDurable(m.ledger.Revoke(r.GetLease()), func() { m.replyDone(l, nil) })
 }

@@ -5,14 +5,13 @@ import (
 	"github.com/gohard/go-hard/overlay"
 )
 
-// DefaultTTL is enough hops to visit a few thousand hosts.
-const DefaultTTL = 1 << 14
+const defaultTTL = 1 << 14
 
 // Options adjusts a strategy. The zero Options is the paper's own choice. Members of
 // one cluster may differ in all but Ranges.
 type Options struct {
 	// TTL is how many hops between nodes a sub-query may take before it turns back.
-	// Zero or less is DefaultTTL.
+	// Zero or less is enough to visit a few thousand hosts.
 	TTL int
 
 	// Preference says whose source of resource a sub-query follows.
@@ -88,7 +87,7 @@ func (d *design) Start(env *overlay.Env) overlay.Agent {
 
 func (d *design) ttl() uint32 {
 	if d.TTL <= 0 {
-		return DefaultTTL
+		return defaultTTL
 	}
 	return uint32(min(d.TTL, 1<<30))
 }

@@ -164,3 +164,28 @@ func (l *Ledger) Reports(limit int) []*wire.LeaseReport {
 	}
 	return all
 }
+
+// byDeadline is a heap of entries.
+type byDeadline []*entry
+
+var _ heap.Interface = (*byDeadline)(nil)
+
+func (h byDeadline) Len() int           { return len(h) }
+func (h byDeadline) Less(i, j int) bool { return h[i].deadline < h[j].deadline }
+func (h byDeadline) Swap(i, j int) {
+	h[i], h[j] = h[j], h[i]
+	h[i].position, h[j].position = i, j
+}
+
+func (h *byDeadline) Push(x any) {
+	e := x.(*entry)
+	e.position = len(*h)
+	*h = append(*h, e)
+}
+
+func (h *byDeadline) Pop() any {
+	last := len(*h) - 1
+	e := (*h)[last]
+	(*h)[last], *h = nil, (*h)[:last]
+	return e
+}

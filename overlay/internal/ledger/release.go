@@ -122,12 +122,12 @@ func (l *Ledger) linger(from *entry, claims []*wire.Claim, except uint64) {
 }
 
 // Revoke ends every piece of a lease at once, whoever holds it. It returns the
-// batch that records it, and whether there was any.
-func (l *Ledger) Revoke(lease []byte) (batch uint64, found bool) {
+// batch that records it.
+func (l *Ledger) Revoke(lease []byte) (batch uint64) {
 	for _, e := range slices.Clone(l.expiry) {
 		if bytes.Equal(e.Lease, lease) {
-			batch, found = l.remove(e), true
+			batch = l.remove(e)
 		}
 	}
-	return batch, found
+	return batch
 }
