@@ -24,9 +24,10 @@ func TestRecordOfFields(t *testing.T) {
 		if err != nil || filepath.Ext(path) != ".proto" {
 			return err
 		}
-		file, err := protoregistry.GlobalFiles.FindFileByPath(entry.Name())
+		// Two files of one name in a program's registry make it panic as it starts, so ours go by their whole paths.
+		file, err := protoregistry.GlobalFiles.FindFileByPath(strings.TrimPrefix(filepath.ToSlash(path), "../../../"))
 		if err != nil {
-			return fmt.Errorf("this test should import the package that uses %s: %w", path, err)
+			return fmt.Errorf("%s should be generated from the module's root, and this test should import a package that uses it: %w", path, err)
 		}
 		facts = append(facts, fieldsIn(file)...)
 		return nil

@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        v3.21.12
-// source: admin.proto
+// source: overlay/internal/wire/admin.proto
 
 package wire
 
@@ -54,11 +54,11 @@ func (x Mode) String() string {
 }
 
 func (Mode) Descriptor() protoreflect.EnumDescriptor {
-	return file_admin_proto_enumTypes[0].Descriptor()
+	return file_overlay_internal_wire_admin_proto_enumTypes[0].Descriptor()
 }
 
 func (Mode) Type() protoreflect.EnumType {
-	return &file_admin_proto_enumTypes[0]
+	return &file_overlay_internal_wire_admin_proto_enumTypes[0]
 }
 
 func (x Mode) Number() protoreflect.EnumNumber {
@@ -67,7 +67,7 @@ func (x Mode) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Mode.Descriptor instead.
 func (Mode) EnumDescriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{0}
+	return file_overlay_internal_wire_admin_proto_rawDescGZIP(), []int{0}
 }
 
 type Status int32
@@ -115,11 +115,11 @@ func (x Status) String() string {
 }
 
 func (Status) Descriptor() protoreflect.EnumDescriptor {
-	return file_admin_proto_enumTypes[1].Descriptor()
+	return file_overlay_internal_wire_admin_proto_enumTypes[1].Descriptor()
 }
 
 func (Status) Type() protoreflect.EnumType {
-	return &file_admin_proto_enumTypes[1]
+	return &file_overlay_internal_wire_admin_proto_enumTypes[1]
 }
 
 func (x Status) Number() protoreflect.EnumNumber {
@@ -128,7 +128,7 @@ func (x Status) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Status.Descriptor instead.
 func (Status) EnumDescriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{1}
+	return file_overlay_internal_wire_admin_proto_rawDescGZIP(), []int{1}
 }
 
 type MainQuery_Verb int32
@@ -164,11 +164,11 @@ func (x MainQuery_Verb) String() string {
 }
 
 func (MainQuery_Verb) Descriptor() protoreflect.EnumDescriptor {
-	return file_admin_proto_enumTypes[2].Descriptor()
+	return file_overlay_internal_wire_admin_proto_enumTypes[2].Descriptor()
 }
 
 func (MainQuery_Verb) Type() protoreflect.EnumType {
-	return &file_admin_proto_enumTypes[2]
+	return &file_overlay_internal_wire_admin_proto_enumTypes[2]
 }
 
 func (x MainQuery_Verb) Number() protoreflect.EnumNumber {
@@ -177,7 +177,7 @@ func (x MainQuery_Verb) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use MainQuery_Verb.Descriptor instead.
 func (MainQuery_Verb) EnumDescriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{0, 0}
+	return file_overlay_internal_wire_admin_proto_rawDescGZIP(), []int{0, 0}
 }
 
 type Command_Verb int32
@@ -219,11 +219,11 @@ func (x Command_Verb) String() string {
 }
 
 func (Command_Verb) Descriptor() protoreflect.EnumDescriptor {
-	return file_admin_proto_enumTypes[3].Descriptor()
+	return file_overlay_internal_wire_admin_proto_enumTypes[3].Descriptor()
 }
 
 func (Command_Verb) Type() protoreflect.EnumType {
-	return &file_admin_proto_enumTypes[3]
+	return &file_overlay_internal_wire_admin_proto_enumTypes[3]
 }
 
 func (x Command_Verb) Number() protoreflect.EnumNumber {
@@ -232,7 +232,7 @@ func (x Command_Verb) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Command_Verb.Descriptor instead.
 func (Command_Verb) EnumDescriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{3, 0}
+	return file_overlay_internal_wire_admin_proto_rawDescGZIP(), []int{3, 0}
 }
 
 type Drain_Verb int32
@@ -268,11 +268,11 @@ func (x Drain_Verb) String() string {
 }
 
 func (Drain_Verb) Descriptor() protoreflect.EnumDescriptor {
-	return file_admin_proto_enumTypes[4].Descriptor()
+	return file_overlay_internal_wire_admin_proto_enumTypes[4].Descriptor()
 }
 
 func (Drain_Verb) Type() protoreflect.EnumType {
-	return &file_admin_proto_enumTypes[4]
+	return &file_overlay_internal_wire_admin_proto_enumTypes[4]
 }
 
 func (x Drain_Verb) Number() protoreflect.EnumNumber {
@@ -281,7 +281,7 @@ func (x Drain_Verb) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Drain_Verb.Descriptor instead.
 func (Drain_Verb) EnumDescriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{7, 0}
+	return file_overlay_internal_wire_admin_proto_rawDescGZIP(), []int{7, 0}
 }
 
 // A MainQuery is a whole request, as its origin takes it.
@@ -296,7 +296,7 @@ type MainQuery struct {
 	Wait          int64                  `protobuf:"varint,7,opt,name=wait,proto3" json:"wait,omitempty"`
 	Local         bool                   `protobuf:"varint,8,opt,name=local,proto3" json:"local,omitempty"`
 	Verb          MainQuery_Verb         `protobuf:"varint,9,opt,name=verb,proto3,enum=hard.v1.MainQuery_Verb" json:"verb,omitempty"`
-	Compare       uint32                 `protobuf:"varint,10,opt,name=compare,proto3" json:"compare,omitempty"`             // the most hosts to weigh against each other
+	Compare       uint32                 `protobuf:"varint,10,opt,name=compare,proto3" json:"compare,omitempty"`             // enough hosts to choose among; zero is all
 	AtOnce        bool                   `protobuf:"varint,11,opt,name=at_once,json=atOnce,proto3" json:"at_once,omitempty"` // it is for this node to grant whole, without a search, or not at all
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -304,7 +304,7 @@ type MainQuery struct {
 
 func (x *MainQuery) Reset() {
 	*x = MainQuery{}
-	mi := &file_admin_proto_msgTypes[0]
+	mi := &file_overlay_internal_wire_admin_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -316,7 +316,7 @@ func (x *MainQuery) String() string {
 func (*MainQuery) ProtoMessage() {}
 
 func (x *MainQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[0]
+	mi := &file_overlay_internal_wire_admin_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -329,7 +329,7 @@ func (x *MainQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MainQuery.ProtoReflect.Descriptor instead.
 func (*MainQuery) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{0}
+	return file_overlay_internal_wire_admin_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *MainQuery) GetId() uint64 {
@@ -421,7 +421,7 @@ type MainReply struct {
 	Messages      uint32                 `protobuf:"varint,8,opt,name=messages,proto3" json:"messages,omitempty"`
 	Path          []*Step                `protobuf:"bytes,9,rep,name=path,proto3" json:"path,omitempty"`
 	Latency       int64                  `protobuf:"varint,10,opt,name=latency,proto3" json:"latency,omitempty"`
-	LatencyBasis  uint32                 `protobuf:"varint,11,opt,name=latency_basis,json=latencyBasis,proto3" json:"latency_basis,omitempty"`
+	LatencyBasis  uint32                 `protobuf:"varint,11,opt,name=latency_basis,json=latencyBasis,proto3" json:"latency_basis,omitempty"` // a query.Basis
 	Line          uint32                 `protobuf:"varint,12,opt,name=line,proto3" json:"line,omitempty"`
 	Column        uint32                 `protobuf:"varint,13,opt,name=column,proto3" json:"column,omitempty"`
 	Departed      bool                   `protobuf:"varint,14,opt,name=departed,proto3" json:"departed,omitempty"` // the member has left, and the client should ask another
@@ -432,7 +432,7 @@ type MainReply struct {
 
 func (x *MainReply) Reset() {
 	*x = MainReply{}
-	mi := &file_admin_proto_msgTypes[1]
+	mi := &file_overlay_internal_wire_admin_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -444,7 +444,7 @@ func (x *MainReply) String() string {
 func (*MainReply) ProtoMessage() {}
 
 func (x *MainReply) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[1]
+	mi := &file_overlay_internal_wire_admin_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -457,7 +457,7 @@ func (x *MainReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MainReply.ProtoReflect.Descriptor instead.
 func (*MainReply) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{1}
+	return file_overlay_internal_wire_admin_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *MainReply) GetStatus() Status {
@@ -581,7 +581,7 @@ type Step struct {
 
 func (x *Step) Reset() {
 	*x = Step{}
-	mi := &file_admin_proto_msgTypes[2]
+	mi := &file_overlay_internal_wire_admin_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -593,7 +593,7 @@ func (x *Step) String() string {
 func (*Step) ProtoMessage() {}
 
 func (x *Step) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[2]
+	mi := &file_overlay_internal_wire_admin_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -606,7 +606,7 @@ func (x *Step) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Step.ProtoReflect.Descriptor instead.
 func (*Step) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{2}
+	return file_overlay_internal_wire_admin_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Step) GetId() uint64 {
@@ -669,7 +669,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_admin_proto_msgTypes[3]
+	mi := &file_overlay_internal_wire_admin_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -681,7 +681,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[3]
+	mi := &file_overlay_internal_wire_admin_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -694,7 +694,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{3}
+	return file_overlay_internal_wire_admin_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Command) GetVerb() Command_Verb {
@@ -721,7 +721,7 @@ type Survey struct {
 
 func (x *Survey) Reset() {
 	*x = Survey{}
-	mi := &file_admin_proto_msgTypes[4]
+	mi := &file_overlay_internal_wire_admin_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -733,7 +733,7 @@ func (x *Survey) String() string {
 func (*Survey) ProtoMessage() {}
 
 func (x *Survey) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[4]
+	mi := &file_overlay_internal_wire_admin_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -746,7 +746,7 @@ func (x *Survey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Survey.ProtoReflect.Descriptor instead.
 func (*Survey) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{4}
+	return file_overlay_internal_wire_admin_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Survey) GetNodes() []*NodeReport {
@@ -772,7 +772,7 @@ type History struct {
 
 func (x *History) Reset() {
 	*x = History{}
-	mi := &file_admin_proto_msgTypes[5]
+	mi := &file_overlay_internal_wire_admin_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -784,7 +784,7 @@ func (x *History) String() string {
 func (*History) ProtoMessage() {}
 
 func (x *History) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[5]
+	mi := &file_overlay_internal_wire_admin_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -797,7 +797,7 @@ func (x *History) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use History.ProtoReflect.Descriptor instead.
 func (*History) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{5}
+	return file_overlay_internal_wire_admin_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *History) GetQueries() []*QueryRecord {
@@ -818,7 +818,7 @@ type QueryRecord struct {
 	Status        Status                 `protobuf:"varint,6,opt,name=status,proto3,enum=hard.v1.Status" json:"status,omitempty"`
 	Why           string                 `protobuf:"bytes,7,opt,name=why,proto3" json:"why,omitempty"`
 	Began         uint64                 `protobuf:"fixed64,8,opt,name=began,proto3" json:"began,omitempty"`
-	Phases        []int64                `protobuf:"varint,9,rep,packed,name=phases,proto3" json:"phases,omitempty"` // time spent in each phase
+	Phases        []int64                `protobuf:"varint,9,rep,packed,name=phases,proto3" json:"phases,omitempty"` // time spent, by overlay.Phase
 	Messages      uint32                 `protobuf:"varint,10,opt,name=messages,proto3" json:"messages,omitempty"`
 	Owners        uint32                 `protobuf:"varint,11,opt,name=owners,proto3" json:"owners,omitempty"`
 	Lease         []byte                 `protobuf:"bytes,12,opt,name=lease,proto3" json:"lease,omitempty"`
@@ -829,7 +829,7 @@ type QueryRecord struct {
 
 func (x *QueryRecord) Reset() {
 	*x = QueryRecord{}
-	mi := &file_admin_proto_msgTypes[6]
+	mi := &file_overlay_internal_wire_admin_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -841,7 +841,7 @@ func (x *QueryRecord) String() string {
 func (*QueryRecord) ProtoMessage() {}
 
 func (x *QueryRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[6]
+	mi := &file_overlay_internal_wire_admin_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -854,7 +854,7 @@ func (x *QueryRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueryRecord.ProtoReflect.Descriptor instead.
 func (*QueryRecord) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{6}
+	return file_overlay_internal_wire_admin_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *QueryRecord) GetId() uint64 {
@@ -958,7 +958,7 @@ type Drain struct {
 
 func (x *Drain) Reset() {
 	*x = Drain{}
-	mi := &file_admin_proto_msgTypes[7]
+	mi := &file_overlay_internal_wire_admin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -970,7 +970,7 @@ func (x *Drain) String() string {
 func (*Drain) ProtoMessage() {}
 
 func (x *Drain) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[7]
+	mi := &file_overlay_internal_wire_admin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -983,7 +983,7 @@ func (x *Drain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drain.ProtoReflect.Descriptor instead.
 func (*Drain) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{7}
+	return file_overlay_internal_wire_admin_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Drain) GetVerb() Drain_Verb {
@@ -1010,7 +1010,7 @@ type Revoke struct {
 
 func (x *Revoke) Reset() {
 	*x = Revoke{}
-	mi := &file_admin_proto_msgTypes[8]
+	mi := &file_overlay_internal_wire_admin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1022,7 +1022,7 @@ func (x *Revoke) String() string {
 func (*Revoke) ProtoMessage() {}
 
 func (x *Revoke) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[8]
+	mi := &file_overlay_internal_wire_admin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1035,7 +1035,7 @@ func (x *Revoke) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Revoke.ProtoReflect.Descriptor instead.
 func (*Revoke) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{8}
+	return file_overlay_internal_wire_admin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Revoke) GetLease() []byte {
@@ -1045,11 +1045,11 @@ func (x *Revoke) GetLease() []byte {
 	return nil
 }
 
-var File_admin_proto protoreflect.FileDescriptor
+var File_overlay_internal_wire_admin_proto protoreflect.FileDescriptor
 
-const file_admin_proto_rawDesc = "" +
+const file_overlay_internal_wire_admin_proto_rawDesc = "" +
 	"\n" +
-	"\vadmin.proto\x12\ahard.v1\x1a\vlease.proto\x1a\fsearch.proto\"\xf2\x02\n" +
+	"!overlay/internal/wire/admin.proto\x12\ahard.v1\x1a!overlay/internal/wire/lease.proto\x1a\"overlay/internal/wire/search.proto\"\xf2\x02\n" +
 	"\tMainQuery\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12!\n" +
 	"\x04mode\x18\x02 \x01(\x0e2\r.hard.v1.ModeR\x04mode\x12\x18\n" +
@@ -1146,20 +1146,20 @@ const file_admin_proto_rawDesc = "" +
 	"\x10STATUS_CANCELLED\x10\x06B8Z6github.com/gohard/go-hard/overlay/internal/wireb\x06proto3"
 
 var (
-	file_admin_proto_rawDescOnce sync.Once
-	file_admin_proto_rawDescData []byte
+	file_overlay_internal_wire_admin_proto_rawDescOnce sync.Once
+	file_overlay_internal_wire_admin_proto_rawDescData []byte
 )
 
-func file_admin_proto_rawDescGZIP() []byte {
-	file_admin_proto_rawDescOnce.Do(func() {
-		file_admin_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_admin_proto_rawDesc), len(file_admin_proto_rawDesc)))
+func file_overlay_internal_wire_admin_proto_rawDescGZIP() []byte {
+	file_overlay_internal_wire_admin_proto_rawDescOnce.Do(func() {
+		file_overlay_internal_wire_admin_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_overlay_internal_wire_admin_proto_rawDesc), len(file_overlay_internal_wire_admin_proto_rawDesc)))
 	})
-	return file_admin_proto_rawDescData
+	return file_overlay_internal_wire_admin_proto_rawDescData
 }
 
-var file_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
-var file_admin_proto_goTypes = []any{
+var file_overlay_internal_wire_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_overlay_internal_wire_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_overlay_internal_wire_admin_proto_goTypes = []any{
 	(Mode)(0),           // 0: hard.v1.Mode
 	(Status)(0),         // 1: hard.v1.Status
 	(MainQuery_Verb)(0), // 2: hard.v1.MainQuery.Verb
@@ -1179,7 +1179,7 @@ var file_admin_proto_goTypes = []any{
 	(*Granted)(nil),     // 16: hard.v1.Granted
 	(*NodeReport)(nil),  // 17: hard.v1.NodeReport
 }
-var file_admin_proto_depIdxs = []int32{
+var file_overlay_internal_wire_admin_proto_depIdxs = []int32{
 	0,  // 0: hard.v1.MainQuery.mode:type_name -> hard.v1.Mode
 	14, // 1: hard.v1.MainQuery.terms:type_name -> hard.v1.Terms
 	2,  // 2: hard.v1.MainQuery.verb:type_name -> hard.v1.MainQuery.Verb
@@ -1200,29 +1200,29 @@ var file_admin_proto_depIdxs = []int32{
 	0,  // [0:13] is the sub-list for field type_name
 }
 
-func init() { file_admin_proto_init() }
-func file_admin_proto_init() {
-	if File_admin_proto != nil {
+func init() { file_overlay_internal_wire_admin_proto_init() }
+func file_overlay_internal_wire_admin_proto_init() {
+	if File_overlay_internal_wire_admin_proto != nil {
 		return
 	}
-	file_lease_proto_init()
-	file_search_proto_init()
+	file_overlay_internal_wire_lease_proto_init()
+	file_overlay_internal_wire_search_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_admin_proto_rawDesc), len(file_admin_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_overlay_internal_wire_admin_proto_rawDesc), len(file_overlay_internal_wire_admin_proto_rawDesc)),
 			NumEnums:      5,
 			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_admin_proto_goTypes,
-		DependencyIndexes: file_admin_proto_depIdxs,
-		EnumInfos:         file_admin_proto_enumTypes,
-		MessageInfos:      file_admin_proto_msgTypes,
+		GoTypes:           file_overlay_internal_wire_admin_proto_goTypes,
+		DependencyIndexes: file_overlay_internal_wire_admin_proto_depIdxs,
+		EnumInfos:         file_overlay_internal_wire_admin_proto_enumTypes,
+		MessageInfos:      file_overlay_internal_wire_admin_proto_msgTypes,
 	}.Build()
-	File_admin_proto = out.File
-	file_admin_proto_goTypes = nil
-	file_admin_proto_depIdxs = nil
+	File_overlay_internal_wire_admin_proto = out.File
+	file_overlay_internal_wire_admin_proto_goTypes = nil
+	file_overlay_internal_wire_admin_proto_depIdxs = nil
 }

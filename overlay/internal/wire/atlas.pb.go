@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        v3.21.12
-// source: atlas.proto
+// source: overlay/internal/wire/atlas.proto
 
 package wire
 
@@ -51,11 +51,11 @@ func (x Tree) String() string {
 }
 
 func (Tree) Descriptor() protoreflect.EnumDescriptor {
-	return file_atlas_proto_enumTypes[0].Descriptor()
+	return file_overlay_internal_wire_atlas_proto_enumTypes[0].Descriptor()
 }
 
 func (Tree) Type() protoreflect.EnumType {
-	return &file_atlas_proto_enumTypes[0]
+	return &file_overlay_internal_wire_atlas_proto_enumTypes[0]
 }
 
 func (x Tree) Number() protoreflect.EnumNumber {
@@ -64,7 +64,7 @@ func (x Tree) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Tree.Descriptor instead.
 func (Tree) EnumDescriptor() ([]byte, []int) {
-	return file_atlas_proto_rawDescGZIP(), []int{0}
+	return file_overlay_internal_wire_atlas_proto_rawDescGZIP(), []int{0}
 }
 
 type Peer struct {
@@ -77,7 +77,7 @@ type Peer struct {
 
 func (x *Peer) Reset() {
 	*x = Peer{}
-	mi := &file_atlas_proto_msgTypes[0]
+	mi := &file_overlay_internal_wire_atlas_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -89,7 +89,7 @@ func (x *Peer) String() string {
 func (*Peer) ProtoMessage() {}
 
 func (x *Peer) ProtoReflect() protoreflect.Message {
-	mi := &file_atlas_proto_msgTypes[0]
+	mi := &file_overlay_internal_wire_atlas_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -102,7 +102,7 @@ func (x *Peer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Peer.ProtoReflect.Descriptor instead.
 func (*Peer) Descriptor() ([]byte, []int) {
-	return file_atlas_proto_rawDescGZIP(), []int{0}
+	return file_overlay_internal_wire_atlas_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Peer) GetName() string {
@@ -132,7 +132,7 @@ type Contact struct {
 
 func (x *Contact) Reset() {
 	*x = Contact{}
-	mi := &file_atlas_proto_msgTypes[1]
+	mi := &file_overlay_internal_wire_atlas_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -144,7 +144,7 @@ func (x *Contact) String() string {
 func (*Contact) ProtoMessage() {}
 
 func (x *Contact) ProtoReflect() protoreflect.Message {
-	mi := &file_atlas_proto_msgTypes[1]
+	mi := &file_overlay_internal_wire_atlas_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -157,7 +157,7 @@ func (x *Contact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Contact.ProtoReflect.Descriptor instead.
 func (*Contact) Descriptor() ([]byte, []int) {
-	return file_atlas_proto_rawDescGZIP(), []int{1}
+	return file_overlay_internal_wire_atlas_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Contact) GetKey() []byte {
@@ -215,7 +215,7 @@ type Row struct {
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_atlas_proto_msgTypes[2]
+	mi := &file_overlay_internal_wire_atlas_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -227,7 +227,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_atlas_proto_msgTypes[2]
+	mi := &file_overlay_internal_wire_atlas_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -240,7 +240,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_atlas_proto_rawDescGZIP(), []int{2}
+	return file_overlay_internal_wire_atlas_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Row) GetKey() []byte {
@@ -350,7 +350,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_atlas_proto_msgTypes[3]
+	mi := &file_overlay_internal_wire_atlas_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -362,7 +362,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_atlas_proto_msgTypes[3]
+	mi := &file_overlay_internal_wire_atlas_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -375,7 +375,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_atlas_proto_rawDescGZIP(), []int{3}
+	return file_overlay_internal_wire_atlas_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Report) GetTree() Tree {
@@ -550,7 +550,7 @@ type Chart struct {
 
 func (x *Chart) Reset() {
 	*x = Chart{}
-	mi := &file_atlas_proto_msgTypes[4]
+	mi := &file_overlay_internal_wire_atlas_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -562,7 +562,7 @@ func (x *Chart) String() string {
 func (*Chart) ProtoMessage() {}
 
 func (x *Chart) ProtoReflect() protoreflect.Message {
-	mi := &file_atlas_proto_msgTypes[4]
+	mi := &file_overlay_internal_wire_atlas_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -575,7 +575,7 @@ func (x *Chart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chart.ProtoReflect.Descriptor instead.
 func (*Chart) Descriptor() ([]byte, []int) {
-	return file_atlas_proto_rawDescGZIP(), []int{4}
+	return file_overlay_internal_wire_atlas_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Chart) GetTree() Tree {
@@ -703,7 +703,7 @@ type Gone struct {
 
 func (x *Gone) Reset() {
 	*x = Gone{}
-	mi := &file_atlas_proto_msgTypes[5]
+	mi := &file_overlay_internal_wire_atlas_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -715,7 +715,7 @@ func (x *Gone) String() string {
 func (*Gone) ProtoMessage() {}
 
 func (x *Gone) ProtoReflect() protoreflect.Message {
-	mi := &file_atlas_proto_msgTypes[5]
+	mi := &file_overlay_internal_wire_atlas_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -728,7 +728,7 @@ func (x *Gone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gone.ProtoReflect.Descriptor instead.
 func (*Gone) Descriptor() ([]byte, []int) {
-	return file_atlas_proto_rawDescGZIP(), []int{5}
+	return file_overlay_internal_wire_atlas_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Gone) GetTree() Tree {
@@ -774,7 +774,7 @@ type Locate struct {
 
 func (x *Locate) Reset() {
 	*x = Locate{}
-	mi := &file_atlas_proto_msgTypes[6]
+	mi := &file_overlay_internal_wire_atlas_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -786,7 +786,7 @@ func (x *Locate) String() string {
 func (*Locate) ProtoMessage() {}
 
 func (x *Locate) ProtoReflect() protoreflect.Message {
-	mi := &file_atlas_proto_msgTypes[6]
+	mi := &file_overlay_internal_wire_atlas_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -799,7 +799,7 @@ func (x *Locate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Locate.ProtoReflect.Descriptor instead.
 func (*Locate) Descriptor() ([]byte, []int) {
-	return file_atlas_proto_rawDescGZIP(), []int{6}
+	return file_overlay_internal_wire_atlas_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Locate) GetTree() Tree {
@@ -854,7 +854,7 @@ type Located struct {
 
 func (x *Located) Reset() {
 	*x = Located{}
-	mi := &file_atlas_proto_msgTypes[7]
+	mi := &file_overlay_internal_wire_atlas_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -866,7 +866,7 @@ func (x *Located) String() string {
 func (*Located) ProtoMessage() {}
 
 func (x *Located) ProtoReflect() protoreflect.Message {
-	mi := &file_atlas_proto_msgTypes[7]
+	mi := &file_overlay_internal_wire_atlas_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -879,7 +879,7 @@ func (x *Located) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Located.ProtoReflect.Descriptor instead.
 func (*Located) Descriptor() ([]byte, []int) {
-	return file_atlas_proto_rawDescGZIP(), []int{7}
+	return file_overlay_internal_wire_atlas_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Located) GetListings() []*Listing {
@@ -906,7 +906,7 @@ type Listing struct {
 
 func (x *Listing) Reset() {
 	*x = Listing{}
-	mi := &file_atlas_proto_msgTypes[8]
+	mi := &file_overlay_internal_wire_atlas_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -918,7 +918,7 @@ func (x *Listing) String() string {
 func (*Listing) ProtoMessage() {}
 
 func (x *Listing) ProtoReflect() protoreflect.Message {
-	mi := &file_atlas_proto_msgTypes[8]
+	mi := &file_overlay_internal_wire_atlas_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -931,7 +931,7 @@ func (x *Listing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Listing.ProtoReflect.Descriptor instead.
 func (*Listing) Descriptor() ([]byte, []int) {
-	return file_atlas_proto_rawDescGZIP(), []int{8}
+	return file_overlay_internal_wire_atlas_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Listing) GetContact() *Contact {
@@ -962,7 +962,7 @@ type NameCard struct {
 
 func (x *NameCard) Reset() {
 	*x = NameCard{}
-	mi := &file_atlas_proto_msgTypes[9]
+	mi := &file_overlay_internal_wire_atlas_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -974,7 +974,7 @@ func (x *NameCard) String() string {
 func (*NameCard) ProtoMessage() {}
 
 func (x *NameCard) ProtoReflect() protoreflect.Message {
-	mi := &file_atlas_proto_msgTypes[9]
+	mi := &file_overlay_internal_wire_atlas_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -987,7 +987,7 @@ func (x *NameCard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NameCard.ProtoReflect.Descriptor instead.
 func (*NameCard) Descriptor() ([]byte, []int) {
-	return file_atlas_proto_rawDescGZIP(), []int{9}
+	return file_overlay_internal_wire_atlas_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *NameCard) GetHost() string {
@@ -1036,7 +1036,7 @@ type UnitRun struct {
 
 func (x *UnitRun) Reset() {
 	*x = UnitRun{}
-	mi := &file_atlas_proto_msgTypes[10]
+	mi := &file_overlay_internal_wire_atlas_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1048,7 +1048,7 @@ func (x *UnitRun) String() string {
 func (*UnitRun) ProtoMessage() {}
 
 func (x *UnitRun) ProtoReflect() protoreflect.Message {
-	mi := &file_atlas_proto_msgTypes[10]
+	mi := &file_overlay_internal_wire_atlas_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1061,7 +1061,7 @@ func (x *UnitRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnitRun.ProtoReflect.Descriptor instead.
 func (*UnitRun) Descriptor() ([]byte, []int) {
-	return file_atlas_proto_rawDescGZIP(), []int{10}
+	return file_overlay_internal_wire_atlas_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *UnitRun) GetKind() string {
@@ -1096,7 +1096,7 @@ type PlaceCard struct {
 
 func (x *PlaceCard) Reset() {
 	*x = PlaceCard{}
-	mi := &file_atlas_proto_msgTypes[11]
+	mi := &file_overlay_internal_wire_atlas_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1108,7 +1108,7 @@ func (x *PlaceCard) String() string {
 func (*PlaceCard) ProtoMessage() {}
 
 func (x *PlaceCard) ProtoReflect() protoreflect.Message {
-	mi := &file_atlas_proto_msgTypes[11]
+	mi := &file_overlay_internal_wire_atlas_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1121,7 +1121,7 @@ func (x *PlaceCard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlaceCard.ProtoReflect.Descriptor instead.
 func (*PlaceCard) Descriptor() ([]byte, []int) {
-	return file_atlas_proto_rawDescGZIP(), []int{11}
+	return file_overlay_internal_wire_atlas_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *PlaceCard) GetHostStamp() []byte {
@@ -1149,7 +1149,7 @@ type VnodeCard struct {
 
 func (x *VnodeCard) Reset() {
 	*x = VnodeCard{}
-	mi := &file_atlas_proto_msgTypes[12]
+	mi := &file_overlay_internal_wire_atlas_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1161,7 +1161,7 @@ func (x *VnodeCard) String() string {
 func (*VnodeCard) ProtoMessage() {}
 
 func (x *VnodeCard) ProtoReflect() protoreflect.Message {
-	mi := &file_atlas_proto_msgTypes[12]
+	mi := &file_overlay_internal_wire_atlas_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1174,7 +1174,7 @@ func (x *VnodeCard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VnodeCard.ProtoReflect.Descriptor instead.
 func (*VnodeCard) Descriptor() ([]byte, []int) {
-	return file_atlas_proto_rawDescGZIP(), []int{12}
+	return file_overlay_internal_wire_atlas_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *VnodeCard) GetKind() string {
@@ -1198,11 +1198,11 @@ func (x *VnodeCard) GetCoreStamp() []byte {
 	return nil
 }
 
-var File_atlas_proto protoreflect.FileDescriptor
+var File_overlay_internal_wire_atlas_proto protoreflect.FileDescriptor
 
-const file_atlas_proto_rawDesc = "" +
+const file_overlay_internal_wire_atlas_proto_rawDesc = "" +
 	"\n" +
-	"\vatlas.proto\x12\ahard.v1\".\n" +
+	"!overlay/internal/wire/atlas.proto\x12\ahard.v1\".\n" +
 	"\x04Peer\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04addr\x18\x02 \x01(\tR\x04addr\"o\n" +
@@ -1310,20 +1310,20 @@ const file_atlas_proto_rawDesc = "" +
 	"TREE_NAMES\x10\x01B8Z6github.com/gohard/go-hard/overlay/internal/wireb\x06proto3"
 
 var (
-	file_atlas_proto_rawDescOnce sync.Once
-	file_atlas_proto_rawDescData []byte
+	file_overlay_internal_wire_atlas_proto_rawDescOnce sync.Once
+	file_overlay_internal_wire_atlas_proto_rawDescData []byte
 )
 
-func file_atlas_proto_rawDescGZIP() []byte {
-	file_atlas_proto_rawDescOnce.Do(func() {
-		file_atlas_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_atlas_proto_rawDesc), len(file_atlas_proto_rawDesc)))
+func file_overlay_internal_wire_atlas_proto_rawDescGZIP() []byte {
+	file_overlay_internal_wire_atlas_proto_rawDescOnce.Do(func() {
+		file_overlay_internal_wire_atlas_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_overlay_internal_wire_atlas_proto_rawDesc), len(file_overlay_internal_wire_atlas_proto_rawDesc)))
 	})
-	return file_atlas_proto_rawDescData
+	return file_overlay_internal_wire_atlas_proto_rawDescData
 }
 
-var file_atlas_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_atlas_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
-var file_atlas_proto_goTypes = []any{
+var file_overlay_internal_wire_atlas_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_overlay_internal_wire_atlas_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_overlay_internal_wire_atlas_proto_goTypes = []any{
 	(Tree)(0),         // 0: hard.v1.Tree
 	(*Peer)(nil),      // 1: hard.v1.Peer
 	(*Contact)(nil),   // 2: hard.v1.Contact
@@ -1339,7 +1339,7 @@ var file_atlas_proto_goTypes = []any{
 	(*PlaceCard)(nil), // 12: hard.v1.PlaceCard
 	(*VnodeCard)(nil), // 13: hard.v1.VnodeCard
 }
-var file_atlas_proto_depIdxs = []int32{
+var file_overlay_internal_wire_atlas_proto_depIdxs = []int32{
 	2,  // 0: hard.v1.Row.contacts:type_name -> hard.v1.Contact
 	2,  // 1: hard.v1.Row.members:type_name -> hard.v1.Contact
 	0,  // 2: hard.v1.Report.tree:type_name -> hard.v1.Tree
@@ -1358,27 +1358,27 @@ var file_atlas_proto_depIdxs = []int32{
 	0,  // [0:11] is the sub-list for field type_name
 }
 
-func init() { file_atlas_proto_init() }
-func file_atlas_proto_init() {
-	if File_atlas_proto != nil {
+func init() { file_overlay_internal_wire_atlas_proto_init() }
+func file_overlay_internal_wire_atlas_proto_init() {
+	if File_overlay_internal_wire_atlas_proto != nil {
 		return
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_atlas_proto_rawDesc), len(file_atlas_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_overlay_internal_wire_atlas_proto_rawDesc), len(file_overlay_internal_wire_atlas_proto_rawDesc)),
 			NumEnums:      1,
 			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_atlas_proto_goTypes,
-		DependencyIndexes: file_atlas_proto_depIdxs,
-		EnumInfos:         file_atlas_proto_enumTypes,
-		MessageInfos:      file_atlas_proto_msgTypes,
+		GoTypes:           file_overlay_internal_wire_atlas_proto_goTypes,
+		DependencyIndexes: file_overlay_internal_wire_atlas_proto_depIdxs,
+		EnumInfos:         file_overlay_internal_wire_atlas_proto_enumTypes,
+		MessageInfos:      file_overlay_internal_wire_atlas_proto_msgTypes,
 	}.Build()
-	File_atlas_proto = out.File
-	file_atlas_proto_goTypes = nil
-	file_atlas_proto_depIdxs = nil
+	File_overlay_internal_wire_atlas_proto = out.File
+	file_overlay_internal_wire_atlas_proto_goTypes = nil
+	file_overlay_internal_wire_atlas_proto_depIdxs = nil
 }

@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        v3.21.12
-// source: frame.proto
+// source: overlay/internal/wire/frame.proto
 
 package wire
 
@@ -73,7 +73,7 @@ type Frame struct {
 
 func (x *Frame) Reset() {
 	*x = Frame{}
-	mi := &file_frame_proto_msgTypes[0]
+	mi := &file_overlay_internal_wire_frame_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -85,7 +85,7 @@ func (x *Frame) String() string {
 func (*Frame) ProtoMessage() {}
 
 func (x *Frame) ProtoReflect() protoreflect.Message {
-	mi := &file_frame_proto_msgTypes[0]
+	mi := &file_overlay_internal_wire_frame_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -98,7 +98,7 @@ func (x *Frame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Frame.ProtoReflect.Descriptor instead.
 func (*Frame) Descriptor() ([]byte, []int) {
-	return file_frame_proto_rawDescGZIP(), []int{0}
+	return file_overlay_internal_wire_frame_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Frame) GetCluster() uint32 {
@@ -641,7 +641,7 @@ type Trace struct {
 
 func (x *Trace) Reset() {
 	*x = Trace{}
-	mi := &file_frame_proto_msgTypes[1]
+	mi := &file_overlay_internal_wire_frame_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -653,7 +653,7 @@ func (x *Trace) String() string {
 func (*Trace) ProtoMessage() {}
 
 func (x *Trace) ProtoReflect() protoreflect.Message {
-	mi := &file_frame_proto_msgTypes[1]
+	mi := &file_overlay_internal_wire_frame_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -666,7 +666,7 @@ func (x *Trace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trace.ProtoReflect.Descriptor instead.
 func (*Trace) Descriptor() ([]byte, []int) {
-	return file_frame_proto_rawDescGZIP(), []int{1}
+	return file_overlay_internal_wire_frame_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Trace) GetTraceId() []byte {
@@ -729,7 +729,7 @@ type Done struct {
 
 func (x *Done) Reset() {
 	*x = Done{}
-	mi := &file_frame_proto_msgTypes[2]
+	mi := &file_overlay_internal_wire_frame_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -741,7 +741,7 @@ func (x *Done) String() string {
 func (*Done) ProtoMessage() {}
 
 func (x *Done) ProtoReflect() protoreflect.Message {
-	mi := &file_frame_proto_msgTypes[2]
+	mi := &file_overlay_internal_wire_frame_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -754,7 +754,7 @@ func (x *Done) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Done.ProtoReflect.Descriptor instead.
 func (*Done) Descriptor() ([]byte, []int) {
-	return file_frame_proto_rawDescGZIP(), []int{2}
+	return file_overlay_internal_wire_frame_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Done) GetError() string {
@@ -781,7 +781,7 @@ type Greet struct {
 
 func (x *Greet) Reset() {
 	*x = Greet{}
-	mi := &file_frame_proto_msgTypes[3]
+	mi := &file_overlay_internal_wire_frame_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -793,7 +793,7 @@ func (x *Greet) String() string {
 func (*Greet) ProtoMessage() {}
 
 func (x *Greet) ProtoReflect() protoreflect.Message {
-	mi := &file_frame_proto_msgTypes[3]
+	mi := &file_overlay_internal_wire_frame_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -806,7 +806,7 @@ func (x *Greet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Greet.ProtoReflect.Descriptor instead.
 func (*Greet) Descriptor() ([]byte, []int) {
-	return file_frame_proto_rawDescGZIP(), []int{3}
+	return file_overlay_internal_wire_frame_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Greet) GetAccord() *Accord {
@@ -829,7 +829,7 @@ type Welcome struct {
 
 func (x *Welcome) Reset() {
 	*x = Welcome{}
-	mi := &file_frame_proto_msgTypes[4]
+	mi := &file_overlay_internal_wire_frame_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -841,7 +841,7 @@ func (x *Welcome) String() string {
 func (*Welcome) ProtoMessage() {}
 
 func (x *Welcome) ProtoReflect() protoreflect.Message {
-	mi := &file_frame_proto_msgTypes[4]
+	mi := &file_overlay_internal_wire_frame_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -854,7 +854,7 @@ func (x *Welcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Welcome.ProtoReflect.Descriptor instead.
 func (*Welcome) Descriptor() ([]byte, []int) {
-	return file_frame_proto_rawDescGZIP(), []int{4}
+	return file_overlay_internal_wire_frame_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Welcome) GetAccord() *Accord {
@@ -906,7 +906,7 @@ type Accord struct {
 
 func (x *Accord) Reset() {
 	*x = Accord{}
-	mi := &file_frame_proto_msgTypes[5]
+	mi := &file_overlay_internal_wire_frame_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -918,7 +918,7 @@ func (x *Accord) String() string {
 func (*Accord) ProtoMessage() {}
 
 func (x *Accord) ProtoReflect() protoreflect.Message {
-	mi := &file_frame_proto_msgTypes[5]
+	mi := &file_overlay_internal_wire_frame_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -931,7 +931,7 @@ func (x *Accord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Accord.ProtoReflect.Descriptor instead.
 func (*Accord) Descriptor() ([]byte, []int) {
-	return file_frame_proto_rawDescGZIP(), []int{5}
+	return file_overlay_internal_wire_frame_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Accord) GetProtocol() uint32 {
@@ -974,7 +974,7 @@ type Relay struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	To            string                 `protobuf:"bytes,1,opt,name=to,proto3" json:"to,omitempty"`         // the name of the owner; set only on the way to the member
 	Client        string                 `protobuf:"bytes,2,opt,name=client,proto3" json:"client,omitempty"` // the client's return address at the member
-	Role          uint32                 `protobuf:"varint,3,opt,name=role,proto3" json:"role,omitempty"`    // what the client proved to the member
+	Role          uint32                 `protobuf:"varint,3,opt,name=role,proto3" json:"role,omitempty"`    // the overlay.Access that the client proved to the member
 	Frame         []byte                 `protobuf:"bytes,4,opt,name=frame,proto3" json:"frame,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -982,7 +982,7 @@ type Relay struct {
 
 func (x *Relay) Reset() {
 	*x = Relay{}
-	mi := &file_frame_proto_msgTypes[6]
+	mi := &file_overlay_internal_wire_frame_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -994,7 +994,7 @@ func (x *Relay) String() string {
 func (*Relay) ProtoMessage() {}
 
 func (x *Relay) ProtoReflect() protoreflect.Message {
-	mi := &file_frame_proto_msgTypes[6]
+	mi := &file_overlay_internal_wire_frame_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1007,7 +1007,7 @@ func (x *Relay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Relay.ProtoReflect.Descriptor instead.
 func (*Relay) Descriptor() ([]byte, []int) {
-	return file_frame_proto_rawDescGZIP(), []int{6}
+	return file_overlay_internal_wire_frame_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Relay) GetTo() string {
@@ -1051,7 +1051,7 @@ type Fragment struct {
 
 func (x *Fragment) Reset() {
 	*x = Fragment{}
-	mi := &file_frame_proto_msgTypes[7]
+	mi := &file_overlay_internal_wire_frame_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1063,7 +1063,7 @@ func (x *Fragment) String() string {
 func (*Fragment) ProtoMessage() {}
 
 func (x *Fragment) ProtoReflect() protoreflect.Message {
-	mi := &file_frame_proto_msgTypes[7]
+	mi := &file_overlay_internal_wire_frame_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1076,7 +1076,7 @@ func (x *Fragment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fragment.ProtoReflect.Descriptor instead.
 func (*Fragment) Descriptor() ([]byte, []int) {
-	return file_frame_proto_rawDescGZIP(), []int{7}
+	return file_overlay_internal_wire_frame_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Fragment) GetId() uint64 {
@@ -1107,11 +1107,11 @@ func (x *Fragment) GetData() []byte {
 	return nil
 }
 
-var File_frame_proto protoreflect.FileDescriptor
+var File_overlay_internal_wire_frame_proto protoreflect.FileDescriptor
 
-const file_frame_proto_rawDesc = "" +
+const file_overlay_internal_wire_frame_proto_rawDesc = "" +
 	"\n" +
-	"\vframe.proto\x12\ahard.v1\x1a\vadmin.proto\x1a\vatlas.proto\x1a\vlease.proto\x1a\fsearch.proto\"\x89\f\n" +
+	"!overlay/internal/wire/frame.proto\x12\ahard.v1\x1a!overlay/internal/wire/admin.proto\x1a!overlay/internal/wire/atlas.proto\x1a!overlay/internal/wire/lease.proto\x1a\"overlay/internal/wire/search.proto\"\x89\f\n" +
 	"\x05Frame\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\aR\acluster\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\tR\x04from\x12\x0e\n" +
@@ -1193,19 +1193,19 @@ const file_frame_proto_rawDesc = "" +
 	"\x04data\x18\x04 \x01(\fR\x04dataB8Z6github.com/gohard/go-hard/overlay/internal/wireb\x06proto3"
 
 var (
-	file_frame_proto_rawDescOnce sync.Once
-	file_frame_proto_rawDescData []byte
+	file_overlay_internal_wire_frame_proto_rawDescOnce sync.Once
+	file_overlay_internal_wire_frame_proto_rawDescData []byte
 )
 
-func file_frame_proto_rawDescGZIP() []byte {
-	file_frame_proto_rawDescOnce.Do(func() {
-		file_frame_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_frame_proto_rawDesc), len(file_frame_proto_rawDesc)))
+func file_overlay_internal_wire_frame_proto_rawDescGZIP() []byte {
+	file_overlay_internal_wire_frame_proto_rawDescOnce.Do(func() {
+		file_overlay_internal_wire_frame_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_overlay_internal_wire_frame_proto_rawDesc), len(file_overlay_internal_wire_frame_proto_rawDesc)))
 	})
-	return file_frame_proto_rawDescData
+	return file_overlay_internal_wire_frame_proto_rawDescData
 }
 
-var file_frame_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
-var file_frame_proto_goTypes = []any{
+var file_overlay_internal_wire_frame_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_overlay_internal_wire_frame_proto_goTypes = []any{
 	(*Frame)(nil),     // 0: hard.v1.Frame
 	(*Trace)(nil),     // 1: hard.v1.Trace
 	(*Done)(nil),      // 2: hard.v1.Done
@@ -1241,7 +1241,7 @@ var file_frame_proto_goTypes = []any{
 	(*Revoke)(nil),    // 32: hard.v1.Revoke
 	(*Step)(nil),      // 33: hard.v1.Step
 }
-var file_frame_proto_depIdxs = []int32{
+var file_overlay_internal_wire_frame_proto_depIdxs = []int32{
 	1,  // 0: hard.v1.Frame.trace:type_name -> hard.v1.Trace
 	8,  // 1: hard.v1.Frame.report:type_name -> hard.v1.Report
 	9,  // 2: hard.v1.Frame.chart:type_name -> hard.v1.Chart
@@ -1283,16 +1283,16 @@ var file_frame_proto_depIdxs = []int32{
 	0,  // [0:34] is the sub-list for field type_name
 }
 
-func init() { file_frame_proto_init() }
-func file_frame_proto_init() {
-	if File_frame_proto != nil {
+func init() { file_overlay_internal_wire_frame_proto_init() }
+func file_overlay_internal_wire_frame_proto_init() {
+	if File_overlay_internal_wire_frame_proto != nil {
 		return
 	}
-	file_admin_proto_init()
-	file_atlas_proto_init()
-	file_lease_proto_init()
-	file_search_proto_init()
-	file_frame_proto_msgTypes[0].OneofWrappers = []any{
+	file_overlay_internal_wire_admin_proto_init()
+	file_overlay_internal_wire_atlas_proto_init()
+	file_overlay_internal_wire_lease_proto_init()
+	file_overlay_internal_wire_search_proto_init()
+	file_overlay_internal_wire_frame_proto_msgTypes[0].OneofWrappers = []any{
 		(*Frame_Report)(nil),
 		(*Frame_Chart)(nil),
 		(*Frame_Strategy)(nil),
@@ -1328,17 +1328,17 @@ func file_frame_proto_init() {
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_frame_proto_rawDesc), len(file_frame_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_overlay_internal_wire_frame_proto_rawDesc), len(file_overlay_internal_wire_frame_proto_rawDesc)),
 			NumEnums:      0,
 			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_frame_proto_goTypes,
-		DependencyIndexes: file_frame_proto_depIdxs,
-		MessageInfos:      file_frame_proto_msgTypes,
+		GoTypes:           file_overlay_internal_wire_frame_proto_goTypes,
+		DependencyIndexes: file_overlay_internal_wire_frame_proto_depIdxs,
+		MessageInfos:      file_overlay_internal_wire_frame_proto_msgTypes,
 	}.Build()
-	File_frame_proto = out.File
-	file_frame_proto_goTypes = nil
-	file_frame_proto_depIdxs = nil
+	File_overlay_internal_wire_frame_proto = out.File
+	file_overlay_internal_wire_frame_proto_goTypes = nil
+	file_overlay_internal_wire_frame_proto_depIdxs = nil
 }

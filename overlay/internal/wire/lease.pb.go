@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        v3.21.12
-// source: lease.proto
+// source: overlay/internal/wire/lease.proto
 
 package wire
 
@@ -75,11 +75,11 @@ func (x Obstacle) String() string {
 }
 
 func (Obstacle) Descriptor() protoreflect.EnumDescriptor {
-	return file_lease_proto_enumTypes[0].Descriptor()
+	return file_overlay_internal_wire_lease_proto_enumTypes[0].Descriptor()
 }
 
 func (Obstacle) Type() protoreflect.EnumType {
-	return &file_lease_proto_enumTypes[0]
+	return &file_overlay_internal_wire_lease_proto_enumTypes[0]
 }
 
 func (x Obstacle) Number() protoreflect.EnumNumber {
@@ -88,7 +88,7 @@ func (x Obstacle) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Obstacle.Descriptor instead.
 func (Obstacle) EnumDescriptor() ([]byte, []int) {
-	return file_lease_proto_rawDescGZIP(), []int{0}
+	return file_overlay_internal_wire_lease_proto_rawDescGZIP(), []int{0}
 }
 
 type Release_Manner int32
@@ -121,11 +121,11 @@ func (x Release_Manner) String() string {
 }
 
 func (Release_Manner) Descriptor() protoreflect.EnumDescriptor {
-	return file_lease_proto_enumTypes[1].Descriptor()
+	return file_overlay_internal_wire_lease_proto_enumTypes[1].Descriptor()
 }
 
 func (Release_Manner) Type() protoreflect.EnumType {
-	return &file_lease_proto_enumTypes[1]
+	return &file_overlay_internal_wire_lease_proto_enumTypes[1]
 }
 
 func (x Release_Manner) Number() protoreflect.EnumNumber {
@@ -134,7 +134,7 @@ func (x Release_Manner) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Release_Manner.Descriptor instead.
 func (Release_Manner) EnumDescriptor() ([]byte, []int) {
-	return file_lease_proto_rawDescGZIP(), []int{11, 0}
+	return file_overlay_internal_wire_lease_proto_rawDescGZIP(), []int{11, 0}
 }
 
 // Terms say who asks, how urgently, and for how long.
@@ -156,7 +156,7 @@ type Terms struct {
 
 func (x *Terms) Reset() {
 	*x = Terms{}
-	mi := &file_lease_proto_msgTypes[0]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -168,7 +168,7 @@ func (x *Terms) String() string {
 func (*Terms) ProtoMessage() {}
 
 func (x *Terms) ProtoReflect() protoreflect.Message {
-	mi := &file_lease_proto_msgTypes[0]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -181,7 +181,7 @@ func (x *Terms) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Terms.ProtoReflect.Descriptor instead.
 func (*Terms) Descriptor() ([]byte, []int) {
-	return file_lease_proto_rawDescGZIP(), []int{0}
+	return file_overlay_internal_wire_lease_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Terms) GetPriority() int32 {
@@ -269,7 +269,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_lease_proto_msgTypes[1]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -281,7 +281,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_lease_proto_msgTypes[1]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -294,7 +294,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_lease_proto_rawDescGZIP(), []int{1}
+	return file_overlay_internal_wire_lease_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Claim) GetKind() string {
@@ -352,16 +352,16 @@ type Offer struct {
 	Blockers      []*Blocker             `protobuf:"bytes,8,rep,name=blockers,proto3" json:"blockers,omitempty"`
 	Portions      int64                  `protobuf:"varint,9,opt,name=portions,proto3" json:"portions,omitempty"` // of the sub-query that was asked: how many are offered
 	Spare         int64                  `protobuf:"varint,10,opt,name=spare,proto3" json:"spare,omitempty"`      // and how many more there are
-	Surplus       int64                  `protobuf:"varint,12,opt,name=surplus,proto3" json:"surplus,omitempty"`  // and about how many beyond what the whole request needs
-	Pledges       []*Piece               `protobuf:"bytes,13,rep,name=pledges,proto3" json:"pledges,omitempty"`   // granted to the request already, and so not free
 	Refused       bool                   `protobuf:"varint,11,opt,name=refused,proto3" json:"refused,omitempty"`  // the hold or grant that this answers could not be made
+	Surplus       int64                  `protobuf:"varint,12,opt,name=surplus,proto3" json:"surplus,omitempty"`  // about how many more portions there are, beyond what the whole request needs
+	Pledges       []*Piece               `protobuf:"bytes,13,rep,name=pledges,proto3" json:"pledges,omitempty"`   // granted to the request already, and so not free
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Offer) Reset() {
 	*x = Offer{}
-	mi := &file_lease_proto_msgTypes[2]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -373,7 +373,7 @@ func (x *Offer) String() string {
 func (*Offer) ProtoMessage() {}
 
 func (x *Offer) ProtoReflect() protoreflect.Message {
-	mi := &file_lease_proto_msgTypes[2]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -386,7 +386,7 @@ func (x *Offer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Offer.ProtoReflect.Descriptor instead.
 func (*Offer) Descriptor() ([]byte, []int) {
-	return file_lease_proto_rawDescGZIP(), []int{2}
+	return file_overlay_internal_wire_lease_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Offer) GetOwner() *Peer {
@@ -459,6 +459,13 @@ func (x *Offer) GetSpare() int64 {
 	return 0
 }
 
+func (x *Offer) GetRefused() bool {
+	if x != nil {
+		return x.Refused
+	}
+	return false
+}
+
 func (x *Offer) GetSurplus() int64 {
 	if x != nil {
 		return x.Surplus
@@ -473,13 +480,6 @@ func (x *Offer) GetPledges() []*Piece {
 	return nil
 }
 
-func (x *Offer) GetRefused() bool {
-	if x != nil {
-		return x.Refused
-	}
-	return false
-}
-
 // A Ticket dates a grant by the owner's own clock, so that the owner need not
 // remember ended leases for ever.
 type Ticket struct {
@@ -492,7 +492,7 @@ type Ticket struct {
 
 func (x *Ticket) Reset() {
 	*x = Ticket{}
-	mi := &file_lease_proto_msgTypes[3]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -504,7 +504,7 @@ func (x *Ticket) String() string {
 func (*Ticket) ProtoMessage() {}
 
 func (x *Ticket) ProtoReflect() protoreflect.Message {
-	mi := &file_lease_proto_msgTypes[3]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -517,7 +517,7 @@ func (x *Ticket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ticket.ProtoReflect.Descriptor instead.
 func (*Ticket) Descriptor() ([]byte, []int) {
-	return file_lease_proto_rawDescGZIP(), []int{3}
+	return file_overlay_internal_wire_lease_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Ticket) GetBoot() uint64 {
@@ -549,7 +549,7 @@ type Blocker struct {
 
 func (x *Blocker) Reset() {
 	*x = Blocker{}
-	mi := &file_lease_proto_msgTypes[4]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -561,7 +561,7 @@ func (x *Blocker) String() string {
 func (*Blocker) ProtoMessage() {}
 
 func (x *Blocker) ProtoReflect() protoreflect.Message {
-	mi := &file_lease_proto_msgTypes[4]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -574,7 +574,7 @@ func (x *Blocker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Blocker.ProtoReflect.Descriptor instead.
 func (*Blocker) Descriptor() ([]byte, []int) {
-	return file_lease_proto_rawDescGZIP(), []int{4}
+	return file_overlay_internal_wire_lease_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Blocker) GetObstacle() Obstacle {
@@ -642,7 +642,7 @@ type Hold struct {
 
 func (x *Hold) Reset() {
 	*x = Hold{}
-	mi := &file_lease_proto_msgTypes[5]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -654,7 +654,7 @@ func (x *Hold) String() string {
 func (*Hold) ProtoMessage() {}
 
 func (x *Hold) ProtoReflect() protoreflect.Message {
-	mi := &file_lease_proto_msgTypes[5]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -667,7 +667,7 @@ func (x *Hold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hold.ProtoReflect.Descriptor instead.
 func (*Hold) Descriptor() ([]byte, []int) {
-	return file_lease_proto_rawDescGZIP(), []int{5}
+	return file_overlay_internal_wire_lease_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Hold) GetTerms() *Terms {
@@ -729,7 +729,7 @@ type Decline struct {
 
 func (x *Decline) Reset() {
 	*x = Decline{}
-	mi := &file_lease_proto_msgTypes[6]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -741,7 +741,7 @@ func (x *Decline) String() string {
 func (*Decline) ProtoMessage() {}
 
 func (x *Decline) ProtoReflect() protoreflect.Message {
-	mi := &file_lease_proto_msgTypes[6]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -754,7 +754,7 @@ func (x *Decline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Decline.ProtoReflect.Descriptor instead.
 func (*Decline) Descriptor() ([]byte, []int) {
-	return file_lease_proto_rawDescGZIP(), []int{6}
+	return file_overlay_internal_wire_lease_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Decline) GetSerial() uint32 {
@@ -780,7 +780,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_lease_proto_msgTypes[7]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -792,7 +792,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_lease_proto_msgTypes[7]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -805,7 +805,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_lease_proto_rawDescGZIP(), []int{7}
+	return file_overlay_internal_wire_lease_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Grant) GetTerms() *Terms {
@@ -870,7 +870,7 @@ type Granted struct {
 
 func (x *Granted) Reset() {
 	*x = Granted{}
-	mi := &file_lease_proto_msgTypes[8]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -882,7 +882,7 @@ func (x *Granted) String() string {
 func (*Granted) ProtoMessage() {}
 
 func (x *Granted) ProtoReflect() protoreflect.Message {
-	mi := &file_lease_proto_msgTypes[8]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -895,7 +895,7 @@ func (x *Granted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Granted.ProtoReflect.Descriptor instead.
 func (*Granted) Descriptor() ([]byte, []int) {
-	return file_lease_proto_rawDescGZIP(), []int{8}
+	return file_overlay_internal_wire_lease_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Granted) GetOwner() *Peer {
@@ -942,7 +942,7 @@ type Piece struct {
 
 func (x *Piece) Reset() {
 	*x = Piece{}
-	mi := &file_lease_proto_msgTypes[9]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -954,7 +954,7 @@ func (x *Piece) String() string {
 func (*Piece) ProtoMessage() {}
 
 func (x *Piece) ProtoReflect() protoreflect.Message {
-	mi := &file_lease_proto_msgTypes[9]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -967,7 +967,7 @@ func (x *Piece) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Piece.ProtoReflect.Descriptor instead.
 func (*Piece) Descriptor() ([]byte, []int) {
-	return file_lease_proto_rawDescGZIP(), []int{9}
+	return file_overlay_internal_wire_lease_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Piece) GetId() uint32 {
@@ -1038,7 +1038,7 @@ type Renew struct {
 
 func (x *Renew) Reset() {
 	*x = Renew{}
-	mi := &file_lease_proto_msgTypes[10]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1050,7 +1050,7 @@ func (x *Renew) String() string {
 func (*Renew) ProtoMessage() {}
 
 func (x *Renew) ProtoReflect() protoreflect.Message {
-	mi := &file_lease_proto_msgTypes[10]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1063,7 +1063,7 @@ func (x *Renew) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Renew.ProtoReflect.Descriptor instead.
 func (*Renew) Descriptor() ([]byte, []int) {
-	return file_lease_proto_rawDescGZIP(), []int{10}
+	return file_overlay_internal_wire_lease_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Renew) GetSecret() []byte {
@@ -1106,7 +1106,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_lease_proto_msgTypes[11]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1118,7 +1118,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_lease_proto_msgTypes[11]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1131,7 +1131,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_lease_proto_rawDescGZIP(), []int{11}
+	return file_overlay_internal_wire_lease_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Release) GetSecret() []byte {
@@ -1173,7 +1173,7 @@ type Shrink struct {
 
 func (x *Shrink) Reset() {
 	*x = Shrink{}
-	mi := &file_lease_proto_msgTypes[12]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1185,7 +1185,7 @@ func (x *Shrink) String() string {
 func (*Shrink) ProtoMessage() {}
 
 func (x *Shrink) ProtoReflect() protoreflect.Message {
-	mi := &file_lease_proto_msgTypes[12]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1198,7 +1198,7 @@ func (x *Shrink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shrink.ProtoReflect.Descriptor instead.
 func (*Shrink) Descriptor() ([]byte, []int) {
-	return file_lease_proto_rawDescGZIP(), []int{12}
+	return file_overlay_internal_wire_lease_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Shrink) GetSecret() []byte {
@@ -1233,7 +1233,7 @@ type Handle struct {
 
 func (x *Handle) Reset() {
 	*x = Handle{}
-	mi := &file_lease_proto_msgTypes[13]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1245,7 +1245,7 @@ func (x *Handle) String() string {
 func (*Handle) ProtoMessage() {}
 
 func (x *Handle) ProtoReflect() protoreflect.Message {
-	mi := &file_lease_proto_msgTypes[13]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1258,7 +1258,7 @@ func (x *Handle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Handle.ProtoReflect.Descriptor instead.
 func (*Handle) Descriptor() ([]byte, []int) {
-	return file_lease_proto_rawDescGZIP(), []int{13}
+	return file_overlay_internal_wire_lease_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Handle) GetSecret() []byte {
@@ -1285,7 +1285,7 @@ type Stake struct {
 
 func (x *Stake) Reset() {
 	*x = Stake{}
-	mi := &file_lease_proto_msgTypes[14]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1297,7 +1297,7 @@ func (x *Stake) String() string {
 func (*Stake) ProtoMessage() {}
 
 func (x *Stake) ProtoReflect() protoreflect.Message {
-	mi := &file_lease_proto_msgTypes[14]
+	mi := &file_overlay_internal_wire_lease_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1310,7 +1310,7 @@ func (x *Stake) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stake.ProtoReflect.Descriptor instead.
 func (*Stake) Descriptor() ([]byte, []int) {
-	return file_lease_proto_rawDescGZIP(), []int{14}
+	return file_overlay_internal_wire_lease_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Stake) GetOwner() *Peer {
@@ -1327,11 +1327,11 @@ func (x *Stake) GetPieces() []uint32 {
 	return nil
 }
 
-var File_lease_proto protoreflect.FileDescriptor
+var File_overlay_internal_wire_lease_proto protoreflect.FileDescriptor
 
-const file_lease_proto_rawDesc = "" +
+const file_overlay_internal_wire_lease_proto_rawDesc = "" +
 	"\n" +
-	"\vlease.proto\x12\ahard.v1\x1a\vatlas.proto\"\xe9\x01\n" +
+	"!overlay/internal/wire/lease.proto\x12\ahard.v1\x1a!overlay/internal/wire/atlas.proto\"\xe9\x01\n" +
 	"\x05Terms\x12\x1a\n" +
 	"\bpriority\x18\x01 \x01(\x11R\bpriority\x12\x1a\n" +
 	"\bdeadline\x18\x02 \x01(\x06R\bdeadline\x12\x12\n" +
@@ -1363,9 +1363,9 @@ const file_lease_proto_rawDesc = "" +
 	"\bportions\x18\t \x01(\x03R\bportions\x12\x14\n" +
 	"\x05spare\x18\n" +
 	" \x01(\x03R\x05spare\x12\x18\n" +
+	"\arefused\x18\v \x01(\bR\arefused\x12\x18\n" +
 	"\asurplus\x18\f \x01(\x03R\asurplus\x12(\n" +
-	"\apledges\x18\r \x03(\v2\x0e.hard.v1.PieceR\apledges\x12\x18\n" +
-	"\arefused\x18\v \x01(\bR\arefused\",\n" +
+	"\apledges\x18\r \x03(\v2\x0e.hard.v1.PieceR\apledges\",\n" +
 	"\x06Ticket\x12\x12\n" +
 	"\x04boot\x18\x01 \x01(\x06R\x04boot\x12\x0e\n" +
 	"\x02at\x18\x02 \x01(\x03R\x02at\"\xbc\x01\n" +
@@ -1445,20 +1445,20 @@ const file_lease_proto_rawDesc = "" +
 	"\x11OBSTACLE_OVERLOAD\x10\tB8Z6github.com/gohard/go-hard/overlay/internal/wireb\x06proto3"
 
 var (
-	file_lease_proto_rawDescOnce sync.Once
-	file_lease_proto_rawDescData []byte
+	file_overlay_internal_wire_lease_proto_rawDescOnce sync.Once
+	file_overlay_internal_wire_lease_proto_rawDescData []byte
 )
 
-func file_lease_proto_rawDescGZIP() []byte {
-	file_lease_proto_rawDescOnce.Do(func() {
-		file_lease_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_lease_proto_rawDesc), len(file_lease_proto_rawDesc)))
+func file_overlay_internal_wire_lease_proto_rawDescGZIP() []byte {
+	file_overlay_internal_wire_lease_proto_rawDescOnce.Do(func() {
+		file_overlay_internal_wire_lease_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_overlay_internal_wire_lease_proto_rawDesc), len(file_overlay_internal_wire_lease_proto_rawDesc)))
 	})
-	return file_lease_proto_rawDescData
+	return file_overlay_internal_wire_lease_proto_rawDescData
 }
 
-var file_lease_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_lease_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
-var file_lease_proto_goTypes = []any{
+var file_overlay_internal_wire_lease_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_overlay_internal_wire_lease_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_overlay_internal_wire_lease_proto_goTypes = []any{
 	(Obstacle)(0),       // 0: hard.v1.Obstacle
 	(Release_Manner)(0), // 1: hard.v1.Release.Manner
 	(*Terms)(nil),       // 2: hard.v1.Terms
@@ -1478,7 +1478,7 @@ var file_lease_proto_goTypes = []any{
 	(*Stake)(nil),       // 16: hard.v1.Stake
 	(*Peer)(nil),        // 17: hard.v1.Peer
 }
-var file_lease_proto_depIdxs = []int32{
+var file_overlay_internal_wire_lease_proto_depIdxs = []int32{
 	17, // 0: hard.v1.Offer.owner:type_name -> hard.v1.Peer
 	5,  // 1: hard.v1.Offer.ticket:type_name -> hard.v1.Ticket
 	6,  // 2: hard.v1.Offer.blockers:type_name -> hard.v1.Blocker
@@ -1506,28 +1506,28 @@ var file_lease_proto_depIdxs = []int32{
 	0,  // [0:20] is the sub-list for field type_name
 }
 
-func init() { file_lease_proto_init() }
-func file_lease_proto_init() {
-	if File_lease_proto != nil {
+func init() { file_overlay_internal_wire_lease_proto_init() }
+func file_overlay_internal_wire_lease_proto_init() {
+	if File_overlay_internal_wire_lease_proto != nil {
 		return
 	}
-	file_atlas_proto_init()
+	file_overlay_internal_wire_atlas_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_lease_proto_rawDesc), len(file_lease_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_overlay_internal_wire_lease_proto_rawDesc), len(file_overlay_internal_wire_lease_proto_rawDesc)),
 			NumEnums:      2,
 			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_lease_proto_goTypes,
-		DependencyIndexes: file_lease_proto_depIdxs,
-		EnumInfos:         file_lease_proto_enumTypes,
-		MessageInfos:      file_lease_proto_msgTypes,
+		GoTypes:           file_overlay_internal_wire_lease_proto_goTypes,
+		DependencyIndexes: file_overlay_internal_wire_lease_proto_depIdxs,
+		EnumInfos:         file_overlay_internal_wire_lease_proto_enumTypes,
+		MessageInfos:      file_overlay_internal_wire_lease_proto_msgTypes,
 	}.Build()
-	File_lease_proto = out.File
-	file_lease_proto_goTypes = nil
-	file_lease_proto_depIdxs = nil
+	File_overlay_internal_wire_lease_proto = out.File
+	file_overlay_internal_wire_lease_proto_goTypes = nil
+	file_overlay_internal_wire_lease_proto_depIdxs = nil
 }

@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        v3.21.12
-// source: record.proto
+// source: overlay/internal/wire/record.proto
 
 package wire
 
@@ -39,7 +39,7 @@ type Identity struct {
 
 func (x *Identity) Reset() {
 	*x = Identity{}
-	mi := &file_record_proto_msgTypes[0]
+	mi := &file_overlay_internal_wire_record_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -51,7 +51,7 @@ func (x *Identity) String() string {
 func (*Identity) ProtoMessage() {}
 
 func (x *Identity) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[0]
+	mi := &file_overlay_internal_wire_record_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -64,7 +64,7 @@ func (x *Identity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Identity.ProtoReflect.Descriptor instead.
 func (*Identity) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{0}
+	return file_overlay_internal_wire_record_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Identity) GetFormat() uint32 {
@@ -130,7 +130,8 @@ func (x *Identity) GetHeir() bool {
 	return false
 }
 
-// A Placement is what the overlay last acknowledged of this node.
+// A Placement is what the overlay last acknowledged of this node. The node reads back only
+// the hash of the summary; the rest is for whoever examines a store.
 type Placement struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Key           []byte                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
@@ -143,7 +144,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_record_proto_msgTypes[1]
+	mi := &file_overlay_internal_wire_record_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -155,7 +156,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[1]
+	mi := &file_overlay_internal_wire_record_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -168,7 +169,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{1}
+	return file_overlay_internal_wire_record_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Placement) GetKey() []byte {
@@ -221,7 +222,7 @@ type Entry struct {
 
 func (x *Entry) Reset() {
 	*x = Entry{}
-	mi := &file_record_proto_msgTypes[2]
+	mi := &file_overlay_internal_wire_record_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -233,7 +234,7 @@ func (x *Entry) String() string {
 func (*Entry) ProtoMessage() {}
 
 func (x *Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[2]
+	mi := &file_overlay_internal_wire_record_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -246,7 +247,7 @@ func (x *Entry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entry.ProtoReflect.Descriptor instead.
 func (*Entry) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{2}
+	return file_overlay_internal_wire_record_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Entry) GetLease() []byte {
@@ -354,7 +355,7 @@ type Standing struct {
 
 func (x *Standing) Reset() {
 	*x = Standing{}
-	mi := &file_record_proto_msgTypes[3]
+	mi := &file_overlay_internal_wire_record_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -366,7 +367,7 @@ func (x *Standing) String() string {
 func (*Standing) ProtoMessage() {}
 
 func (x *Standing) ProtoReflect() protoreflect.Message {
-	mi := &file_record_proto_msgTypes[3]
+	mi := &file_overlay_internal_wire_record_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -379,7 +380,7 @@ func (x *Standing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Standing.ProtoReflect.Descriptor instead.
 func (*Standing) Descriptor() ([]byte, []int) {
-	return file_record_proto_rawDescGZIP(), []int{3}
+	return file_overlay_internal_wire_record_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Standing) GetFenceCeiling() uint64 {
@@ -417,11 +418,11 @@ func (x *Standing) GetQuarantineReason() string {
 	return ""
 }
 
-var File_record_proto protoreflect.FileDescriptor
+var File_overlay_internal_wire_record_proto protoreflect.FileDescriptor
 
-const file_record_proto_rawDesc = "" +
+const file_overlay_internal_wire_record_proto_rawDesc = "" +
 	"\n" +
-	"\frecord.proto\x12\ahard.v1\x1a\vlease.proto\"\xd8\x01\n" +
+	"\"overlay/internal/wire/record.proto\x12\ahard.v1\x1a!overlay/internal/wire/lease.proto\"\xd8\x01\n" +
 	"\bIdentity\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -462,26 +463,26 @@ const file_record_proto_rawDesc = "" +
 	"\x11quarantine_reason\x18\x05 \x01(\tR\x10quarantineReasonB8Z6github.com/gohard/go-hard/overlay/internal/wireb\x06proto3"
 
 var (
-	file_record_proto_rawDescOnce sync.Once
-	file_record_proto_rawDescData []byte
+	file_overlay_internal_wire_record_proto_rawDescOnce sync.Once
+	file_overlay_internal_wire_record_proto_rawDescData []byte
 )
 
-func file_record_proto_rawDescGZIP() []byte {
-	file_record_proto_rawDescOnce.Do(func() {
-		file_record_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_record_proto_rawDesc), len(file_record_proto_rawDesc)))
+func file_overlay_internal_wire_record_proto_rawDescGZIP() []byte {
+	file_overlay_internal_wire_record_proto_rawDescOnce.Do(func() {
+		file_overlay_internal_wire_record_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_overlay_internal_wire_record_proto_rawDesc), len(file_overlay_internal_wire_record_proto_rawDesc)))
 	})
-	return file_record_proto_rawDescData
+	return file_overlay_internal_wire_record_proto_rawDescData
 }
 
-var file_record_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
-var file_record_proto_goTypes = []any{
+var file_overlay_internal_wire_record_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_overlay_internal_wire_record_proto_goTypes = []any{
 	(*Identity)(nil),  // 0: hard.v1.Identity
 	(*Placement)(nil), // 1: hard.v1.Placement
 	(*Entry)(nil),     // 2: hard.v1.Entry
 	(*Standing)(nil),  // 3: hard.v1.Standing
 	(*Claim)(nil),     // 4: hard.v1.Claim
 }
-var file_record_proto_depIdxs = []int32{
+var file_overlay_internal_wire_record_proto_depIdxs = []int32{
 	4, // 0: hard.v1.Entry.claims:type_name -> hard.v1.Claim
 	1, // [1:1] is the sub-list for method output_type
 	1, // [1:1] is the sub-list for method input_type
@@ -490,27 +491,27 @@ var file_record_proto_depIdxs = []int32{
 	0, // [0:1] is the sub-list for field type_name
 }
 
-func init() { file_record_proto_init() }
-func file_record_proto_init() {
-	if File_record_proto != nil {
+func init() { file_overlay_internal_wire_record_proto_init() }
+func file_overlay_internal_wire_record_proto_init() {
+	if File_overlay_internal_wire_record_proto != nil {
 		return
 	}
-	file_lease_proto_init()
+	file_overlay_internal_wire_lease_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_record_proto_rawDesc), len(file_record_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_overlay_internal_wire_record_proto_rawDesc), len(file_overlay_internal_wire_record_proto_rawDesc)),
 			NumEnums:      0,
 			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_record_proto_goTypes,
-		DependencyIndexes: file_record_proto_depIdxs,
-		MessageInfos:      file_record_proto_msgTypes,
+		GoTypes:           file_overlay_internal_wire_record_proto_goTypes,
+		DependencyIndexes: file_overlay_internal_wire_record_proto_depIdxs,
+		MessageInfos:      file_overlay_internal_wire_record_proto_msgTypes,
 	}.Build()
-	File_record_proto = out.File
-	file_record_proto_goTypes = nil
-	file_record_proto_depIdxs = nil
+	File_overlay_internal_wire_record_proto = out.File
+	file_overlay_internal_wire_record_proto_goTypes = nil
+	file_overlay_internal_wire_record_proto_depIdxs = nil
 }

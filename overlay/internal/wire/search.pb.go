@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        v3.21.12
-// source: search.proto
+// source: overlay/internal/wire/search.proto
 
 package wire
 
@@ -41,7 +41,7 @@ type SubQuery struct {
 
 func (x *SubQuery) Reset() {
 	*x = SubQuery{}
-	mi := &file_search_proto_msgTypes[0]
+	mi := &file_overlay_internal_wire_search_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -53,7 +53,7 @@ func (x *SubQuery) String() string {
 func (*SubQuery) ProtoMessage() {}
 
 func (x *SubQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_search_proto_msgTypes[0]
+	mi := &file_overlay_internal_wire_search_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -66,7 +66,7 @@ func (x *SubQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubQuery.ProtoReflect.Descriptor instead.
 func (*SubQuery) Descriptor() ([]byte, []int) {
-	return file_search_proto_rawDescGZIP(), []int{0}
+	return file_overlay_internal_wire_search_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *SubQuery) GetQuery() uint64 {
@@ -160,7 +160,7 @@ type Strategy struct {
 
 func (x *Strategy) Reset() {
 	*x = Strategy{}
-	mi := &file_search_proto_msgTypes[1]
+	mi := &file_overlay_internal_wire_search_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -172,7 +172,7 @@ func (x *Strategy) String() string {
 func (*Strategy) ProtoMessage() {}
 
 func (x *Strategy) ProtoReflect() protoreflect.Message {
-	mi := &file_search_proto_msgTypes[1]
+	mi := &file_overlay_internal_wire_search_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -185,7 +185,7 @@ func (x *Strategy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Strategy.ProtoReflect.Descriptor instead.
 func (*Strategy) Descriptor() ([]byte, []int) {
-	return file_search_proto_rawDescGZIP(), []int{1}
+	return file_overlay_internal_wire_search_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Strategy) GetSubQuery() *SubQuery {
@@ -240,7 +240,7 @@ type Probe struct {
 
 func (x *Probe) Reset() {
 	*x = Probe{}
-	mi := &file_search_proto_msgTypes[2]
+	mi := &file_overlay_internal_wire_search_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -252,7 +252,7 @@ func (x *Probe) String() string {
 func (*Probe) ProtoMessage() {}
 
 func (x *Probe) ProtoReflect() protoreflect.Message {
-	mi := &file_search_proto_msgTypes[2]
+	mi := &file_overlay_internal_wire_search_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -265,7 +265,7 @@ func (x *Probe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Probe.ProtoReflect.Descriptor instead.
 func (*Probe) Descriptor() ([]byte, []int) {
-	return file_search_proto_rawDescGZIP(), []int{2}
+	return file_overlay_internal_wire_search_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Probe) GetDepth() uint32 {
@@ -335,7 +335,7 @@ type Findings struct {
 
 func (x *Findings) Reset() {
 	*x = Findings{}
-	mi := &file_search_proto_msgTypes[3]
+	mi := &file_overlay_internal_wire_search_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -347,7 +347,7 @@ func (x *Findings) String() string {
 func (*Findings) ProtoMessage() {}
 
 func (x *Findings) ProtoReflect() protoreflect.Message {
-	mi := &file_search_proto_msgTypes[3]
+	mi := &file_overlay_internal_wire_search_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -360,7 +360,7 @@ func (x *Findings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Findings.ProtoReflect.Descriptor instead.
 func (*Findings) Descriptor() ([]byte, []int) {
-	return file_search_proto_rawDescGZIP(), []int{3}
+	return file_overlay_internal_wire_search_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Findings) GetOffer() *Offer {
@@ -398,7 +398,7 @@ type Branch struct {
 
 func (x *Branch) Reset() {
 	*x = Branch{}
-	mi := &file_search_proto_msgTypes[4]
+	mi := &file_overlay_internal_wire_search_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -410,7 +410,7 @@ func (x *Branch) String() string {
 func (*Branch) ProtoMessage() {}
 
 func (x *Branch) ProtoReflect() protoreflect.Message {
-	mi := &file_search_proto_msgTypes[4]
+	mi := &file_overlay_internal_wire_search_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -423,7 +423,7 @@ func (x *Branch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Branch.ProtoReflect.Descriptor instead.
 func (*Branch) Descriptor() ([]byte, []int) {
-	return file_search_proto_rawDescGZIP(), []int{4}
+	return file_overlay_internal_wire_search_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Branch) GetDepth() uint32 {
@@ -479,7 +479,7 @@ type NodeReport struct {
 	FreeCores     int64                  `protobuf:"varint,7,opt,name=free_cores,json=freeCores,proto3" json:"free_cores,omitempty"` // thousandths
 	FreeGpus      int64                  `protobuf:"varint,8,opt,name=free_gpus,json=freeGpus,proto3" json:"free_gpus,omitempty"`
 	FreeMemory    int64                  `protobuf:"varint,9,opt,name=free_memory,json=freeMemory,proto3" json:"free_memory,omitempty"`
-	Role          uint32                 `protobuf:"varint,10,opt,name=role,proto3" json:"role,omitempty"`
+	Role          uint32                 `protobuf:"varint,10,opt,name=role,proto3" json:"role,omitempty"` // an overlay.Role
 	Closed        []*Blocker             `protobuf:"bytes,11,rep,name=closed,proto3" json:"closed,omitempty"`
 	Leases        []*LeaseReport         `protobuf:"bytes,12,rep,name=leases,proto3" json:"leases,omitempty"`
 	LeaseCount    uint32                 `protobuf:"varint,13,opt,name=lease_count,json=leaseCount,proto3" json:"lease_count,omitempty"`
@@ -489,7 +489,7 @@ type NodeReport struct {
 
 func (x *NodeReport) Reset() {
 	*x = NodeReport{}
-	mi := &file_search_proto_msgTypes[5]
+	mi := &file_overlay_internal_wire_search_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -501,7 +501,7 @@ func (x *NodeReport) String() string {
 func (*NodeReport) ProtoMessage() {}
 
 func (x *NodeReport) ProtoReflect() protoreflect.Message {
-	mi := &file_search_proto_msgTypes[5]
+	mi := &file_overlay_internal_wire_search_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -514,7 +514,7 @@ func (x *NodeReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeReport.ProtoReflect.Descriptor instead.
 func (*NodeReport) Descriptor() ([]byte, []int) {
-	return file_search_proto_rawDescGZIP(), []int{5}
+	return file_overlay_internal_wire_search_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *NodeReport) GetNode() *Peer {
@@ -623,7 +623,7 @@ type LeaseReport struct {
 
 func (x *LeaseReport) Reset() {
 	*x = LeaseReport{}
-	mi := &file_search_proto_msgTypes[6]
+	mi := &file_overlay_internal_wire_search_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -635,7 +635,7 @@ func (x *LeaseReport) String() string {
 func (*LeaseReport) ProtoMessage() {}
 
 func (x *LeaseReport) ProtoReflect() protoreflect.Message {
-	mi := &file_search_proto_msgTypes[6]
+	mi := &file_overlay_internal_wire_search_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -648,7 +648,7 @@ func (x *LeaseReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaseReport.ProtoReflect.Descriptor instead.
 func (*LeaseReport) Descriptor() ([]byte, []int) {
-	return file_search_proto_rawDescGZIP(), []int{6}
+	return file_overlay_internal_wire_search_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *LeaseReport) GetId() []byte {
@@ -710,7 +710,7 @@ type Measure struct {
 
 func (x *Measure) Reset() {
 	*x = Measure{}
-	mi := &file_search_proto_msgTypes[7]
+	mi := &file_overlay_internal_wire_search_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -722,7 +722,7 @@ func (x *Measure) String() string {
 func (*Measure) ProtoMessage() {}
 
 func (x *Measure) ProtoReflect() protoreflect.Message {
-	mi := &file_search_proto_msgTypes[7]
+	mi := &file_overlay_internal_wire_search_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -735,7 +735,7 @@ func (x *Measure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measure.ProtoReflect.Descriptor instead.
 func (*Measure) Descriptor() ([]byte, []int) {
-	return file_search_proto_rawDescGZIP(), []int{7}
+	return file_overlay_internal_wire_search_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Measure) GetPeers() []*Peer {
@@ -754,7 +754,7 @@ type Measured struct {
 
 func (x *Measured) Reset() {
 	*x = Measured{}
-	mi := &file_search_proto_msgTypes[8]
+	mi := &file_overlay_internal_wire_search_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -766,7 +766,7 @@ func (x *Measured) String() string {
 func (*Measured) ProtoMessage() {}
 
 func (x *Measured) ProtoReflect() protoreflect.Message {
-	mi := &file_search_proto_msgTypes[8]
+	mi := &file_overlay_internal_wire_search_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -779,7 +779,7 @@ func (x *Measured) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measured.ProtoReflect.Descriptor instead.
 func (*Measured) Descriptor() ([]byte, []int) {
-	return file_search_proto_rawDescGZIP(), []int{8}
+	return file_overlay_internal_wire_search_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Measured) GetLatencies() []int64 {
@@ -789,11 +789,11 @@ func (x *Measured) GetLatencies() []int64 {
 	return nil
 }
 
-var File_search_proto protoreflect.FileDescriptor
+var File_overlay_internal_wire_search_proto protoreflect.FileDescriptor
 
-const file_search_proto_rawDesc = "" +
+const file_overlay_internal_wire_search_proto_rawDesc = "" +
 	"\n" +
-	"\fsearch.proto\x12\ahard.v1\x1a\vatlas.proto\x1a\vlease.proto\"\xa5\x02\n" +
+	"\"overlay/internal/wire/search.proto\x12\ahard.v1\x1a!overlay/internal/wire/atlas.proto\x1a!overlay/internal/wire/lease.proto\"\xa5\x02\n" +
 	"\bSubQuery\x12\x14\n" +
 	"\x05query\x18\x01 \x01(\x06R\x05query\x12\x16\n" +
 	"\x06search\x18\x02 \x01(\rR\x06search\x12\x12\n" +
@@ -866,19 +866,19 @@ const file_search_proto_rawDesc = "" +
 	"\tlatencies\x18\x01 \x03(\x03R\tlatenciesB8Z6github.com/gohard/go-hard/overlay/internal/wireb\x06proto3"
 
 var (
-	file_search_proto_rawDescOnce sync.Once
-	file_search_proto_rawDescData []byte
+	file_overlay_internal_wire_search_proto_rawDescOnce sync.Once
+	file_overlay_internal_wire_search_proto_rawDescData []byte
 )
 
-func file_search_proto_rawDescGZIP() []byte {
-	file_search_proto_rawDescOnce.Do(func() {
-		file_search_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_search_proto_rawDesc), len(file_search_proto_rawDesc)))
+func file_overlay_internal_wire_search_proto_rawDescGZIP() []byte {
+	file_overlay_internal_wire_search_proto_rawDescOnce.Do(func() {
+		file_overlay_internal_wire_search_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_overlay_internal_wire_search_proto_rawDesc), len(file_overlay_internal_wire_search_proto_rawDesc)))
 	})
-	return file_search_proto_rawDescData
+	return file_overlay_internal_wire_search_proto_rawDescData
 }
 
-var file_search_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
-var file_search_proto_goTypes = []any{
+var file_overlay_internal_wire_search_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_overlay_internal_wire_search_proto_goTypes = []any{
 	(*SubQuery)(nil),    // 0: hard.v1.SubQuery
 	(*Strategy)(nil),    // 1: hard.v1.Strategy
 	(*Probe)(nil),       // 2: hard.v1.Probe
@@ -894,7 +894,7 @@ var file_search_proto_goTypes = []any{
 	(*Blocker)(nil),     // 12: hard.v1.Blocker
 	(*Claim)(nil),       // 13: hard.v1.Claim
 }
-var file_search_proto_depIdxs = []int32{
+var file_overlay_internal_wire_search_proto_depIdxs = []int32{
 	9,  // 0: hard.v1.SubQuery.origin:type_name -> hard.v1.Peer
 	10, // 1: hard.v1.SubQuery.terms:type_name -> hard.v1.Terms
 	0,  // 2: hard.v1.Strategy.sub_query:type_name -> hard.v1.SubQuery
@@ -917,28 +917,28 @@ var file_search_proto_depIdxs = []int32{
 	0,  // [0:15] is the sub-list for field type_name
 }
 
-func init() { file_search_proto_init() }
-func file_search_proto_init() {
-	if File_search_proto != nil {
+func init() { file_overlay_internal_wire_search_proto_init() }
+func file_overlay_internal_wire_search_proto_init() {
+	if File_overlay_internal_wire_search_proto != nil {
 		return
 	}
-	file_atlas_proto_init()
-	file_lease_proto_init()
+	file_overlay_internal_wire_atlas_proto_init()
+	file_overlay_internal_wire_lease_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_search_proto_rawDesc), len(file_search_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_overlay_internal_wire_search_proto_rawDesc), len(file_overlay_internal_wire_search_proto_rawDesc)),
 			NumEnums:      0,
 			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_search_proto_goTypes,
-		DependencyIndexes: file_search_proto_depIdxs,
-		MessageInfos:      file_search_proto_msgTypes,
+		GoTypes:           file_overlay_internal_wire_search_proto_goTypes,
+		DependencyIndexes: file_overlay_internal_wire_search_proto_depIdxs,
+		MessageInfos:      file_overlay_internal_wire_search_proto_msgTypes,
 	}.Build()
-	File_search_proto = out.File
-	file_search_proto_goTypes = nil
-	file_search_proto_depIdxs = nil
+	File_overlay_internal_wire_search_proto = out.File
+	file_overlay_internal_wire_search_proto_goTypes = nil
+	file_overlay_internal_wire_search_proto_depIdxs = nil
 }

@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        v3.21.12
-// source: listing.proto
+// source: contrib/strategy/internal/wire/listing.proto
 
 package wire
 
@@ -31,7 +31,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_listing_proto_msgTypes[0]
+	mi := &file_contrib_strategy_internal_wire_listing_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -43,7 +43,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_listing_proto_msgTypes[0]
+	mi := &file_contrib_strategy_internal_wire_listing_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -56,7 +56,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_listing_proto_rawDescGZIP(), []int{0}
+	return file_contrib_strategy_internal_wire_listing_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Node) GetName() string {
@@ -84,7 +84,7 @@ type Listing struct {
 
 func (x *Listing) Reset() {
 	*x = Listing{}
-	mi := &file_listing_proto_msgTypes[1]
+	mi := &file_contrib_strategy_internal_wire_listing_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -96,7 +96,7 @@ func (x *Listing) String() string {
 func (*Listing) ProtoMessage() {}
 
 func (x *Listing) ProtoReflect() protoreflect.Message {
-	mi := &file_listing_proto_msgTypes[1]
+	mi := &file_contrib_strategy_internal_wire_listing_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -109,7 +109,7 @@ func (x *Listing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Listing.ProtoReflect.Descriptor instead.
 func (*Listing) Descriptor() ([]byte, []int) {
-	return file_listing_proto_rawDescGZIP(), []int{1}
+	return file_contrib_strategy_internal_wire_listing_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Listing) GetHost() []byte {
@@ -126,11 +126,11 @@ func (x *Listing) GetFree() []int64 {
 	return nil
 }
 
-var File_listing_proto protoreflect.FileDescriptor
+var File_contrib_strategy_internal_wire_listing_proto protoreflect.FileDescriptor
 
-const file_listing_proto_rawDesc = "" +
+const file_contrib_strategy_internal_wire_listing_proto_rawDesc = "" +
 	"\n" +
-	"\rlisting.proto\x12\x10hard.strategy.v1\".\n" +
+	",contrib/strategy/internal/wire/listing.proto\x12\x10hard.strategy.v1\".\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04addr\x18\x02 \x01(\tR\x04addr\"1\n" +
@@ -139,23 +139,23 @@ const file_listing_proto_rawDesc = "" +
 	"\x04free\x18\x02 \x03(\x03R\x04freeBAZ?github.com/gohard/go-hard/contrib/strategy/internal/wireb\x06proto3"
 
 var (
-	file_listing_proto_rawDescOnce sync.Once
-	file_listing_proto_rawDescData []byte
+	file_contrib_strategy_internal_wire_listing_proto_rawDescOnce sync.Once
+	file_contrib_strategy_internal_wire_listing_proto_rawDescData []byte
 )
 
-func file_listing_proto_rawDescGZIP() []byte {
-	file_listing_proto_rawDescOnce.Do(func() {
-		file_listing_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_listing_proto_rawDesc), len(file_listing_proto_rawDesc)))
+func file_contrib_strategy_internal_wire_listing_proto_rawDescGZIP() []byte {
+	file_contrib_strategy_internal_wire_listing_proto_rawDescOnce.Do(func() {
+		file_contrib_strategy_internal_wire_listing_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_contrib_strategy_internal_wire_listing_proto_rawDesc), len(file_contrib_strategy_internal_wire_listing_proto_rawDesc)))
 	})
-	return file_listing_proto_rawDescData
+	return file_contrib_strategy_internal_wire_listing_proto_rawDescData
 }
 
-var file_listing_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
-var file_listing_proto_goTypes = []any{
+var file_contrib_strategy_internal_wire_listing_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_contrib_strategy_internal_wire_listing_proto_goTypes = []any{
 	(*Node)(nil),    // 0: hard.strategy.v1.Node
 	(*Listing)(nil), // 1: hard.strategy.v1.Listing
 }
-var file_listing_proto_depIdxs = []int32{
+var file_contrib_strategy_internal_wire_listing_proto_depIdxs = []int32{
 	0, // [0:0] is the sub-list for method output_type
 	0, // [0:0] is the sub-list for method input_type
 	0, // [0:0] is the sub-list for extension type_name
@@ -163,26 +163,26 @@ var file_listing_proto_depIdxs = []int32{
 	0, // [0:0] is the sub-list for field type_name
 }
 
-func init() { file_listing_proto_init() }
-func file_listing_proto_init() {
-	if File_listing_proto != nil {
+func init() { file_contrib_strategy_internal_wire_listing_proto_init() }
+func file_contrib_strategy_internal_wire_listing_proto_init() {
+	if File_contrib_strategy_internal_wire_listing_proto != nil {
 		return
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_listing_proto_rawDesc), len(file_listing_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_contrib_strategy_internal_wire_listing_proto_rawDesc), len(file_contrib_strategy_internal_wire_listing_proto_rawDesc)),
 			NumEnums:      0,
 			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_listing_proto_goTypes,
-		DependencyIndexes: file_listing_proto_depIdxs,
-		MessageInfos:      file_listing_proto_msgTypes,
+		GoTypes:           file_contrib_strategy_internal_wire_listing_proto_goTypes,
+		DependencyIndexes: file_contrib_strategy_internal_wire_listing_proto_depIdxs,
+		MessageInfos:      file_contrib_strategy_internal_wire_listing_proto_msgTypes,
 	}.Build()
-	File_listing_proto = out.File
-	file_listing_proto_goTypes = nil
-	file_listing_proto_depIdxs = nil
+	File_contrib_strategy_internal_wire_listing_proto = out.File
+	file_contrib_strategy_internal_wire_listing_proto_goTypes = nil
+	file_contrib_strategy_internal_wire_listing_proto_depIdxs = nil
 }

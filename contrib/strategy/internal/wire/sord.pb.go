@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        v3.21.12
-// source: sord.proto
+// source: contrib/strategy/internal/wire/sord.proto
 
 package wire
 
@@ -39,7 +39,7 @@ type Sord struct {
 
 func (x *Sord) Reset() {
 	*x = Sord{}
-	mi := &file_sord_proto_msgTypes[0]
+	mi := &file_contrib_strategy_internal_wire_sord_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -51,7 +51,7 @@ func (x *Sord) String() string {
 func (*Sord) ProtoMessage() {}
 
 func (x *Sord) ProtoReflect() protoreflect.Message {
-	mi := &file_sord_proto_msgTypes[0]
+	mi := &file_contrib_strategy_internal_wire_sord_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -64,7 +64,7 @@ func (x *Sord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sord.ProtoReflect.Descriptor instead.
 func (*Sord) Descriptor() ([]byte, []int) {
-	return file_sord_proto_rawDescGZIP(), []int{0}
+	return file_contrib_strategy_internal_wire_sord_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Sord) GetBody() isSord_Body {
@@ -192,7 +192,7 @@ type Hello struct {
 
 func (x *Hello) Reset() {
 	*x = Hello{}
-	mi := &file_sord_proto_msgTypes[1]
+	mi := &file_contrib_strategy_internal_wire_sord_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -204,7 +204,7 @@ func (x *Hello) String() string {
 func (*Hello) ProtoMessage() {}
 
 func (x *Hello) ProtoReflect() protoreflect.Message {
-	mi := &file_sord_proto_msgTypes[1]
+	mi := &file_contrib_strategy_internal_wire_sord_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -217,7 +217,7 @@ func (x *Hello) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hello.ProtoReflect.Descriptor instead.
 func (*Hello) Descriptor() ([]byte, []int) {
-	return file_sord_proto_rawDescGZIP(), []int{1}
+	return file_contrib_strategy_internal_wire_sord_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Hello) GetWanted() bool {
@@ -238,7 +238,7 @@ type Sample struct {
 
 func (x *Sample) Reset() {
 	*x = Sample{}
-	mi := &file_sord_proto_msgTypes[2]
+	mi := &file_contrib_strategy_internal_wire_sord_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -250,7 +250,7 @@ func (x *Sample) String() string {
 func (*Sample) ProtoMessage() {}
 
 func (x *Sample) ProtoReflect() protoreflect.Message {
-	mi := &file_sord_proto_msgTypes[2]
+	mi := &file_contrib_strategy_internal_wire_sord_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -263,7 +263,7 @@ func (x *Sample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sample.ProtoReflect.Descriptor instead.
 func (*Sample) Descriptor() ([]byte, []int) {
-	return file_sord_proto_rawDescGZIP(), []int{2}
+	return file_contrib_strategy_internal_wire_sord_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Sample) GetSeeker() *Node {
@@ -292,7 +292,7 @@ type Advertisement struct {
 
 func (x *Advertisement) Reset() {
 	*x = Advertisement{}
-	mi := &file_sord_proto_msgTypes[3]
+	mi := &file_contrib_strategy_internal_wire_sord_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -304,7 +304,7 @@ func (x *Advertisement) String() string {
 func (*Advertisement) ProtoMessage() {}
 
 func (x *Advertisement) ProtoReflect() protoreflect.Message {
-	mi := &file_sord_proto_msgTypes[3]
+	mi := &file_contrib_strategy_internal_wire_sord_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -317,7 +317,7 @@ func (x *Advertisement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Advertisement.ProtoReflect.Descriptor instead.
 func (*Advertisement) Descriptor() ([]byte, []int) {
-	return file_sord_proto_rawDescGZIP(), []int{3}
+	return file_contrib_strategy_internal_wire_sord_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Advertisement) GetNode() *Node {
@@ -361,7 +361,7 @@ type Query struct {
 
 func (x *Query) Reset() {
 	*x = Query{}
-	mi := &file_sord_proto_msgTypes[4]
+	mi := &file_contrib_strategy_internal_wire_sord_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -373,7 +373,7 @@ func (x *Query) String() string {
 func (*Query) ProtoMessage() {}
 
 func (x *Query) ProtoReflect() protoreflect.Message {
-	mi := &file_sord_proto_msgTypes[4]
+	mi := &file_contrib_strategy_internal_wire_sord_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -386,7 +386,7 @@ func (x *Query) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Query.ProtoReflect.Descriptor instead.
 func (*Query) Descriptor() ([]byte, []int) {
-	return file_sord_proto_rawDescGZIP(), []int{4}
+	return file_contrib_strategy_internal_wire_sord_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Query) GetWave() uint32 {
@@ -435,7 +435,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_sord_proto_msgTypes[5]
+	mi := &file_contrib_strategy_internal_wire_sord_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -447,7 +447,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_sord_proto_msgTypes[5]
+	mi := &file_contrib_strategy_internal_wire_sord_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -460,7 +460,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_sord_proto_rawDescGZIP(), []int{5}
+	return file_contrib_strategy_internal_wire_sord_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Reply) GetListing() []byte {
@@ -491,7 +491,7 @@ type Probe struct {
 
 func (x *Probe) Reset() {
 	*x = Probe{}
-	mi := &file_sord_proto_msgTypes[6]
+	mi := &file_contrib_strategy_internal_wire_sord_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -503,7 +503,7 @@ func (x *Probe) String() string {
 func (*Probe) ProtoMessage() {}
 
 func (x *Probe) ProtoReflect() protoreflect.Message {
-	mi := &file_sord_proto_msgTypes[6]
+	mi := &file_contrib_strategy_internal_wire_sord_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -516,7 +516,7 @@ func (x *Probe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Probe.ProtoReflect.Descriptor instead.
 func (*Probe) Descriptor() ([]byte, []int) {
-	return file_sord_proto_rawDescGZIP(), []int{6}
+	return file_contrib_strategy_internal_wire_sord_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Probe) GetWalk() uint32 {
@@ -554,12 +554,11 @@ func (x *Probe) GetVisited() []uint32 {
 	return nil
 }
 
-var File_sord_proto protoreflect.FileDescriptor
+var File_contrib_strategy_internal_wire_sord_proto protoreflect.FileDescriptor
 
-const file_sord_proto_rawDesc = "" +
+const file_contrib_strategy_internal_wire_sord_proto_rawDesc = "" +
 	"\n" +
-	"\n" +
-	"sord.proto\x12\x10hard.strategy.v1\x1a\rlisting.proto\"\x85\x03\n" +
+	")contrib/strategy/internal/wire/sord.proto\x12\x10hard.strategy.v1\x1a,contrib/strategy/internal/wire/listing.proto\"\x85\x03\n" +
 	"\x04Sord\x12/\n" +
 	"\x05hello\x18\x01 \x01(\v2\x17.hard.strategy.v1.HelloH\x00R\x05hello\x122\n" +
 	"\x06sample\x18\x02 \x01(\v2\x18.hard.strategy.v1.SampleH\x00R\x06sample\x124\n" +
@@ -596,19 +595,19 @@ const file_sord_proto_rawDesc = "" +
 	"\avisited\x18\x05 \x03(\aR\avisitedBAZ?github.com/gohard/go-hard/contrib/strategy/internal/wireb\x06proto3"
 
 var (
-	file_sord_proto_rawDescOnce sync.Once
-	file_sord_proto_rawDescData []byte
+	file_contrib_strategy_internal_wire_sord_proto_rawDescOnce sync.Once
+	file_contrib_strategy_internal_wire_sord_proto_rawDescData []byte
 )
 
-func file_sord_proto_rawDescGZIP() []byte {
-	file_sord_proto_rawDescOnce.Do(func() {
-		file_sord_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_sord_proto_rawDesc), len(file_sord_proto_rawDesc)))
+func file_contrib_strategy_internal_wire_sord_proto_rawDescGZIP() []byte {
+	file_contrib_strategy_internal_wire_sord_proto_rawDescOnce.Do(func() {
+		file_contrib_strategy_internal_wire_sord_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_contrib_strategy_internal_wire_sord_proto_rawDesc), len(file_contrib_strategy_internal_wire_sord_proto_rawDesc)))
 	})
-	return file_sord_proto_rawDescData
+	return file_contrib_strategy_internal_wire_sord_proto_rawDescData
 }
 
-var file_sord_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
-var file_sord_proto_goTypes = []any{
+var file_contrib_strategy_internal_wire_sord_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_contrib_strategy_internal_wire_sord_proto_goTypes = []any{
 	(*Sord)(nil),          // 0: hard.strategy.v1.Sord
 	(*Hello)(nil),         // 1: hard.strategy.v1.Hello
 	(*Sample)(nil),        // 2: hard.strategy.v1.Sample
@@ -618,7 +617,7 @@ var file_sord_proto_goTypes = []any{
 	(*Probe)(nil),         // 6: hard.strategy.v1.Probe
 	(*Node)(nil),          // 7: hard.strategy.v1.Node
 }
-var file_sord_proto_depIdxs = []int32{
+var file_contrib_strategy_internal_wire_sord_proto_depIdxs = []int32{
 	1, // 0: hard.strategy.v1.Sord.hello:type_name -> hard.strategy.v1.Hello
 	2, // 1: hard.strategy.v1.Sord.sample:type_name -> hard.strategy.v1.Sample
 	2, // 2: hard.strategy.v1.Sord.sampled:type_name -> hard.strategy.v1.Sample
@@ -635,13 +634,13 @@ var file_sord_proto_depIdxs = []int32{
 	0, // [0:9] is the sub-list for field type_name
 }
 
-func init() { file_sord_proto_init() }
-func file_sord_proto_init() {
-	if File_sord_proto != nil {
+func init() { file_contrib_strategy_internal_wire_sord_proto_init() }
+func file_contrib_strategy_internal_wire_sord_proto_init() {
+	if File_contrib_strategy_internal_wire_sord_proto != nil {
 		return
 	}
-	file_listing_proto_init()
-	file_sord_proto_msgTypes[0].OneofWrappers = []any{
+	file_contrib_strategy_internal_wire_listing_proto_init()
+	file_contrib_strategy_internal_wire_sord_proto_msgTypes[0].OneofWrappers = []any{
 		(*Sord_Hello)(nil),
 		(*Sord_Sample)(nil),
 		(*Sord_Sampled)(nil),
@@ -654,17 +653,17 @@ func file_sord_proto_init() {
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sord_proto_rawDesc), len(file_sord_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_contrib_strategy_internal_wire_sord_proto_rawDesc), len(file_contrib_strategy_internal_wire_sord_proto_rawDesc)),
 			NumEnums:      0,
 			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_sord_proto_goTypes,
-		DependencyIndexes: file_sord_proto_depIdxs,
-		MessageInfos:      file_sord_proto_msgTypes,
+		GoTypes:           file_contrib_strategy_internal_wire_sord_proto_goTypes,
+		DependencyIndexes: file_contrib_strategy_internal_wire_sord_proto_depIdxs,
+		MessageInfos:      file_contrib_strategy_internal_wire_sord_proto_msgTypes,
 	}.Build()
-	File_sord_proto = out.File
-	file_sord_proto_goTypes = nil
-	file_sord_proto_depIdxs = nil
+	File_contrib_strategy_internal_wire_sord_proto = out.File
+	file_contrib_strategy_internal_wire_sord_proto_goTypes = nil
+	file_contrib_strategy_internal_wire_sord_proto_depIdxs = nil
 }

@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        v3.21.12
-// source: vird.proto
+// source: contrib/strategy/internal/wire/vird.proto
 
 package wire
 
@@ -43,7 +43,7 @@ type Vird struct {
 
 func (x *Vird) Reset() {
 	*x = Vird{}
-	mi := &file_vird_proto_msgTypes[0]
+	mi := &file_contrib_strategy_internal_wire_vird_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -55,7 +55,7 @@ func (x *Vird) String() string {
 func (*Vird) ProtoMessage() {}
 
 func (x *Vird) ProtoReflect() protoreflect.Message {
-	mi := &file_vird_proto_msgTypes[0]
+	mi := &file_contrib_strategy_internal_wire_vird_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -68,7 +68,7 @@ func (x *Vird) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Vird.ProtoReflect.Descriptor instead.
 func (*Vird) Descriptor() ([]byte, []int) {
-	return file_vird_proto_rawDescGZIP(), []int{0}
+	return file_contrib_strategy_internal_wire_vird_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Vird) GetBody() isVird_Body {
@@ -262,7 +262,7 @@ type Update struct {
 
 func (x *Update) Reset() {
 	*x = Update{}
-	mi := &file_vird_proto_msgTypes[1]
+	mi := &file_contrib_strategy_internal_wire_vird_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -274,7 +274,7 @@ func (x *Update) String() string {
 func (*Update) ProtoMessage() {}
 
 func (x *Update) ProtoReflect() protoreflect.Message {
-	mi := &file_vird_proto_msgTypes[1]
+	mi := &file_contrib_strategy_internal_wire_vird_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -287,7 +287,7 @@ func (x *Update) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Update.ProtoReflect.Descriptor instead.
 func (*Update) Descriptor() ([]byte, []int) {
-	return file_vird_proto_rawDescGZIP(), []int{1}
+	return file_contrib_strategy_internal_wire_vird_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Update) GetDomain() string {
@@ -347,7 +347,7 @@ type Packet struct {
 
 func (x *Packet) Reset() {
 	*x = Packet{}
-	mi := &file_vird_proto_msgTypes[2]
+	mi := &file_contrib_strategy_internal_wire_vird_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -359,7 +359,7 @@ func (x *Packet) String() string {
 func (*Packet) ProtoMessage() {}
 
 func (x *Packet) ProtoReflect() protoreflect.Message {
-	mi := &file_vird_proto_msgTypes[2]
+	mi := &file_contrib_strategy_internal_wire_vird_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -372,7 +372,7 @@ func (x *Packet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Packet.ProtoReflect.Descriptor instead.
 func (*Packet) Descriptor() ([]byte, []int) {
-	return file_vird_proto_rawDescGZIP(), []int{2}
+	return file_contrib_strategy_internal_wire_vird_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Packet) GetName() string {
@@ -427,7 +427,7 @@ type Edges struct {
 
 func (x *Edges) Reset() {
 	*x = Edges{}
-	mi := &file_vird_proto_msgTypes[3]
+	mi := &file_contrib_strategy_internal_wire_vird_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -439,7 +439,7 @@ func (x *Edges) String() string {
 func (*Edges) ProtoMessage() {}
 
 func (x *Edges) ProtoReflect() protoreflect.Message {
-	mi := &file_vird_proto_msgTypes[3]
+	mi := &file_contrib_strategy_internal_wire_vird_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -452,7 +452,7 @@ func (x *Edges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Edges.ProtoReflect.Descriptor instead.
 func (*Edges) Descriptor() ([]byte, []int) {
-	return file_vird_proto_rawDescGZIP(), []int{3}
+	return file_contrib_strategy_internal_wire_vird_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Edges) GetNames() []string {
@@ -479,7 +479,7 @@ type Shortcut struct {
 
 func (x *Shortcut) Reset() {
 	*x = Shortcut{}
-	mi := &file_vird_proto_msgTypes[4]
+	mi := &file_contrib_strategy_internal_wire_vird_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -491,7 +491,7 @@ func (x *Shortcut) String() string {
 func (*Shortcut) ProtoMessage() {}
 
 func (x *Shortcut) ProtoReflect() protoreflect.Message {
-	mi := &file_vird_proto_msgTypes[4]
+	mi := &file_contrib_strategy_internal_wire_vird_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -504,7 +504,7 @@ func (x *Shortcut) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shortcut.ProtoReflect.Descriptor instead.
 func (*Shortcut) Descriptor() ([]byte, []int) {
-	return file_vird_proto_rawDescGZIP(), []int{4}
+	return file_contrib_strategy_internal_wire_vird_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Shortcut) GetDomain() string {
@@ -525,7 +525,7 @@ type Roll struct {
 
 func (x *Roll) Reset() {
 	*x = Roll{}
-	mi := &file_vird_proto_msgTypes[5]
+	mi := &file_contrib_strategy_internal_wire_vird_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -537,7 +537,7 @@ func (x *Roll) String() string {
 func (*Roll) ProtoMessage() {}
 
 func (x *Roll) ProtoReflect() protoreflect.Message {
-	mi := &file_vird_proto_msgTypes[5]
+	mi := &file_contrib_strategy_internal_wire_vird_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -550,7 +550,7 @@ func (x *Roll) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Roll.ProtoReflect.Descriptor instead.
 func (*Roll) Descriptor() ([]byte, []int) {
-	return file_vird_proto_rawDescGZIP(), []int{5}
+	return file_contrib_strategy_internal_wire_vird_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Roll) GetDomains() []string {
@@ -579,7 +579,7 @@ type Backbone struct {
 
 func (x *Backbone) Reset() {
 	*x = Backbone{}
-	mi := &file_vird_proto_msgTypes[6]
+	mi := &file_contrib_strategy_internal_wire_vird_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -591,7 +591,7 @@ func (x *Backbone) String() string {
 func (*Backbone) ProtoMessage() {}
 
 func (x *Backbone) ProtoReflect() protoreflect.Message {
-	mi := &file_vird_proto_msgTypes[6]
+	mi := &file_contrib_strategy_internal_wire_vird_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -604,7 +604,7 @@ func (x *Backbone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Backbone.ProtoReflect.Descriptor instead.
 func (*Backbone) Descriptor() ([]byte, []int) {
-	return file_vird_proto_rawDescGZIP(), []int{6}
+	return file_contrib_strategy_internal_wire_vird_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Backbone) GetDigest() uint64 {
@@ -639,7 +639,7 @@ type Reserve struct {
 
 func (x *Reserve) Reset() {
 	*x = Reserve{}
-	mi := &file_vird_proto_msgTypes[7]
+	mi := &file_contrib_strategy_internal_wire_vird_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -651,7 +651,7 @@ func (x *Reserve) String() string {
 func (*Reserve) ProtoMessage() {}
 
 func (x *Reserve) ProtoReflect() protoreflect.Message {
-	mi := &file_vird_proto_msgTypes[7]
+	mi := &file_contrib_strategy_internal_wire_vird_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -664,7 +664,7 @@ func (x *Reserve) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reserve.ProtoReflect.Descriptor instead.
 func (*Reserve) Descriptor() ([]byte, []int) {
-	return file_vird_proto_rawDescGZIP(), []int{7}
+	return file_contrib_strategy_internal_wire_vird_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Reserve) GetPortions() int64 {
@@ -690,7 +690,7 @@ type Acknowledge struct {
 
 func (x *Acknowledge) Reset() {
 	*x = Acknowledge{}
-	mi := &file_vird_proto_msgTypes[8]
+	mi := &file_contrib_strategy_internal_wire_vird_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -702,7 +702,7 @@ func (x *Acknowledge) String() string {
 func (*Acknowledge) ProtoMessage() {}
 
 func (x *Acknowledge) ProtoReflect() protoreflect.Message {
-	mi := &file_vird_proto_msgTypes[8]
+	mi := &file_contrib_strategy_internal_wire_vird_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -715,7 +715,7 @@ func (x *Acknowledge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Acknowledge.ProtoReflect.Descriptor instead.
 func (*Acknowledge) Descriptor() ([]byte, []int) {
-	return file_vird_proto_rawDescGZIP(), []int{8}
+	return file_contrib_strategy_internal_wire_vird_proto_rawDescGZIP(), []int{8}
 }
 
 type Forward struct {
@@ -728,7 +728,7 @@ type Forward struct {
 
 func (x *Forward) Reset() {
 	*x = Forward{}
-	mi := &file_vird_proto_msgTypes[9]
+	mi := &file_contrib_strategy_internal_wire_vird_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -740,7 +740,7 @@ func (x *Forward) String() string {
 func (*Forward) ProtoMessage() {}
 
 func (x *Forward) ProtoReflect() protoreflect.Message {
-	mi := &file_vird_proto_msgTypes[9]
+	mi := &file_contrib_strategy_internal_wire_vird_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -753,7 +753,7 @@ func (x *Forward) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Forward.ProtoReflect.Descriptor instead.
 func (*Forward) Descriptor() ([]byte, []int) {
-	return file_vird_proto_rawDescGZIP(), []int{9}
+	return file_contrib_strategy_internal_wire_vird_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Forward) GetPortions() int64 {
@@ -779,7 +779,7 @@ type Broadcast struct {
 
 func (x *Broadcast) Reset() {
 	*x = Broadcast{}
-	mi := &file_vird_proto_msgTypes[10]
+	mi := &file_contrib_strategy_internal_wire_vird_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -791,7 +791,7 @@ func (x *Broadcast) String() string {
 func (*Broadcast) ProtoMessage() {}
 
 func (x *Broadcast) ProtoReflect() protoreflect.Message {
-	mi := &file_vird_proto_msgTypes[10]
+	mi := &file_contrib_strategy_internal_wire_vird_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -804,7 +804,7 @@ func (x *Broadcast) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Broadcast.ProtoReflect.Descriptor instead.
 func (*Broadcast) Descriptor() ([]byte, []int) {
-	return file_vird_proto_rawDescGZIP(), []int{10}
+	return file_contrib_strategy_internal_wire_vird_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Broadcast) GetPortions() int64 {
@@ -825,7 +825,7 @@ type Referral struct {
 
 func (x *Referral) Reset() {
 	*x = Referral{}
-	mi := &file_vird_proto_msgTypes[11]
+	mi := &file_contrib_strategy_internal_wire_vird_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -837,7 +837,7 @@ func (x *Referral) String() string {
 func (*Referral) ProtoMessage() {}
 
 func (x *Referral) ProtoReflect() protoreflect.Message {
-	mi := &file_vird_proto_msgTypes[11]
+	mi := &file_contrib_strategy_internal_wire_vird_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -850,7 +850,7 @@ func (x *Referral) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Referral.ProtoReflect.Descriptor instead.
 func (*Referral) Descriptor() ([]byte, []int) {
-	return file_vird_proto_rawDescGZIP(), []int{11}
+	return file_contrib_strategy_internal_wire_vird_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Referral) GetCandidates() []*Candidate {
@@ -887,7 +887,7 @@ type Candidate struct {
 
 func (x *Candidate) Reset() {
 	*x = Candidate{}
-	mi := &file_vird_proto_msgTypes[12]
+	mi := &file_contrib_strategy_internal_wire_vird_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -899,7 +899,7 @@ func (x *Candidate) String() string {
 func (*Candidate) ProtoMessage() {}
 
 func (x *Candidate) ProtoReflect() protoreflect.Message {
-	mi := &file_vird_proto_msgTypes[12]
+	mi := &file_contrib_strategy_internal_wire_vird_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -912,7 +912,7 @@ func (x *Candidate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Candidate.ProtoReflect.Descriptor instead.
 func (*Candidate) Descriptor() ([]byte, []int) {
-	return file_vird_proto_rawDescGZIP(), []int{12}
+	return file_contrib_strategy_internal_wire_vird_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Candidate) GetServer() *Node {
@@ -950,12 +950,11 @@ func (x *Candidate) GetPart() bool {
 	return false
 }
 
-var File_vird_proto protoreflect.FileDescriptor
+var File_contrib_strategy_internal_wire_vird_proto protoreflect.FileDescriptor
 
-const file_vird_proto_rawDesc = "" +
+const file_contrib_strategy_internal_wire_vird_proto_rawDesc = "" +
 	"\n" +
-	"\n" +
-	"vird.proto\x12\x10hard.strategy.v1\x1a\rlisting.proto\"\x80\x05\n" +
+	")contrib/strategy/internal/wire/vird.proto\x12\x10hard.strategy.v1\x1a,contrib/strategy/internal/wire/listing.proto\"\x80\x05\n" +
 	"\x04Vird\x122\n" +
 	"\x06update\x18\x01 \x01(\v2\x18.hard.strategy.v1.UpdateH\x00R\x06update\x128\n" +
 	"\bshortcut\x18\x02 \x01(\v2\x1a.hard.strategy.v1.ShortcutH\x00R\bshortcut\x12,\n" +
@@ -1019,19 +1018,19 @@ const file_vird_proto_rawDesc = "" +
 	"\x04part\x18\x05 \x01(\bR\x04partBAZ?github.com/gohard/go-hard/contrib/strategy/internal/wireb\x06proto3"
 
 var (
-	file_vird_proto_rawDescOnce sync.Once
-	file_vird_proto_rawDescData []byte
+	file_contrib_strategy_internal_wire_vird_proto_rawDescOnce sync.Once
+	file_contrib_strategy_internal_wire_vird_proto_rawDescData []byte
 )
 
-func file_vird_proto_rawDescGZIP() []byte {
-	file_vird_proto_rawDescOnce.Do(func() {
-		file_vird_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_vird_proto_rawDesc), len(file_vird_proto_rawDesc)))
+func file_contrib_strategy_internal_wire_vird_proto_rawDescGZIP() []byte {
+	file_contrib_strategy_internal_wire_vird_proto_rawDescOnce.Do(func() {
+		file_contrib_strategy_internal_wire_vird_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_contrib_strategy_internal_wire_vird_proto_rawDesc), len(file_contrib_strategy_internal_wire_vird_proto_rawDesc)))
 	})
-	return file_vird_proto_rawDescData
+	return file_contrib_strategy_internal_wire_vird_proto_rawDescData
 }
 
-var file_vird_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
-var file_vird_proto_goTypes = []any{
+var file_contrib_strategy_internal_wire_vird_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_contrib_strategy_internal_wire_vird_proto_goTypes = []any{
 	(*Vird)(nil),        // 0: hard.strategy.v1.Vird
 	(*Update)(nil),      // 1: hard.strategy.v1.Update
 	(*Packet)(nil),      // 2: hard.strategy.v1.Packet
@@ -1047,7 +1046,7 @@ var file_vird_proto_goTypes = []any{
 	(*Candidate)(nil),   // 12: hard.strategy.v1.Candidate
 	(*Node)(nil),        // 13: hard.strategy.v1.Node
 }
-var file_vird_proto_depIdxs = []int32{
+var file_contrib_strategy_internal_wire_vird_proto_depIdxs = []int32{
 	1,  // 0: hard.strategy.v1.Vird.update:type_name -> hard.strategy.v1.Update
 	4,  // 1: hard.strategy.v1.Vird.shortcut:type_name -> hard.strategy.v1.Shortcut
 	5,  // 2: hard.strategy.v1.Vird.roll:type_name -> hard.strategy.v1.Roll
@@ -1071,13 +1070,13 @@ var file_vird_proto_depIdxs = []int32{
 	0,  // [0:16] is the sub-list for field type_name
 }
 
-func init() { file_vird_proto_init() }
-func file_vird_proto_init() {
-	if File_vird_proto != nil {
+func init() { file_contrib_strategy_internal_wire_vird_proto_init() }
+func file_contrib_strategy_internal_wire_vird_proto_init() {
+	if File_contrib_strategy_internal_wire_vird_proto != nil {
 		return
 	}
-	file_listing_proto_init()
-	file_vird_proto_msgTypes[0].OneofWrappers = []any{
+	file_contrib_strategy_internal_wire_listing_proto_init()
+	file_contrib_strategy_internal_wire_vird_proto_msgTypes[0].OneofWrappers = []any{
 		(*Vird_Update)(nil),
 		(*Vird_Shortcut)(nil),
 		(*Vird_Roll)(nil),
@@ -1094,17 +1093,17 @@ func file_vird_proto_init() {
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_vird_proto_rawDesc), len(file_vird_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_contrib_strategy_internal_wire_vird_proto_rawDesc), len(file_contrib_strategy_internal_wire_vird_proto_rawDesc)),
 			NumEnums:      0,
 			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_vird_proto_goTypes,
-		DependencyIndexes: file_vird_proto_depIdxs,
-		MessageInfos:      file_vird_proto_msgTypes,
+		GoTypes:           file_contrib_strategy_internal_wire_vird_proto_goTypes,
+		DependencyIndexes: file_contrib_strategy_internal_wire_vird_proto_depIdxs,
+		MessageInfos:      file_contrib_strategy_internal_wire_vird_proto_msgTypes,
 	}.Build()
-	File_vird_proto = out.File
-	file_vird_proto_goTypes = nil
-	file_vird_proto_depIdxs = nil
+	File_contrib_strategy_internal_wire_vird_proto = out.File
+	file_contrib_strategy_internal_wire_vird_proto_goTypes = nil
+	file_contrib_strategy_internal_wire_vird_proto_depIdxs = nil
 }

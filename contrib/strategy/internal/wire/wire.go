@@ -1,7 +1,7 @@
 // Package wire holds the messages of the strategies vird and sord.
 package wire
 
-//go:generate protoc --go_out=. --go_opt=paths=source_relative --go-vtproto_out=. --go-vtproto_opt=paths=source_relative,features=marshal+unmarshal+size listing.proto vird.proto sord.proto
+//go:generate sh -c "cd ../../../.. && protoc --go_out=. --go_opt=paths=source_relative --go-vtproto_out=. --go-vtproto_opt=paths=source_relative,features=marshal+unmarshal+size contrib/strategy/internal/wire/*.proto"
 
 import "github.com/gohard/go-hard/overlay"
 

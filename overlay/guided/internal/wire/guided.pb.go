@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        v3.21.12
-// source: guided.proto
+// source: overlay/guided/internal/wire/guided.proto
 
 package wire
 
@@ -31,7 +31,7 @@ type Message struct {
 
 func (x *Message) Reset() {
 	*x = Message{}
-	mi := &file_guided_proto_msgTypes[0]
+	mi := &file_overlay_guided_internal_wire_guided_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -43,7 +43,7 @@ func (x *Message) String() string {
 func (*Message) ProtoMessage() {}
 
 func (x *Message) ProtoReflect() protoreflect.Message {
-	mi := &file_guided_proto_msgTypes[0]
+	mi := &file_overlay_guided_internal_wire_guided_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -56,7 +56,7 @@ func (x *Message) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Message.ProtoReflect.Descriptor instead.
 func (*Message) Descriptor() ([]byte, []int) {
-	return file_guided_proto_rawDescGZIP(), []int{0}
+	return file_overlay_guided_internal_wire_guided_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Message) GetSeek() *Seek {
@@ -94,7 +94,7 @@ type Seek struct {
 
 func (x *Seek) Reset() {
 	*x = Seek{}
-	mi := &file_guided_proto_msgTypes[1]
+	mi := &file_overlay_guided_internal_wire_guided_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -106,7 +106,7 @@ func (x *Seek) String() string {
 func (*Seek) ProtoMessage() {}
 
 func (x *Seek) ProtoReflect() protoreflect.Message {
-	mi := &file_guided_proto_msgTypes[1]
+	mi := &file_overlay_guided_internal_wire_guided_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -119,7 +119,7 @@ func (x *Seek) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Seek.ProtoReflect.Descriptor instead.
 func (*Seek) Descriptor() ([]byte, []int) {
-	return file_guided_proto_rawDescGZIP(), []int{1}
+	return file_overlay_guided_internal_wire_guided_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Seek) GetWant() int64 {
@@ -220,7 +220,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_guided_proto_msgTypes[2]
+	mi := &file_overlay_guided_internal_wire_guided_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -232,7 +232,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_guided_proto_msgTypes[2]
+	mi := &file_overlay_guided_internal_wire_guided_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -245,7 +245,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_guided_proto_rawDescGZIP(), []int{2}
+	return file_overlay_guided_internal_wire_guided_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Answer) GetShare() int64 {
@@ -293,7 +293,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_guided_proto_msgTypes[3]
+	mi := &file_overlay_guided_internal_wire_guided_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -305,7 +305,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_guided_proto_msgTypes[3]
+	mi := &file_overlay_guided_internal_wire_guided_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -318,7 +318,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_guided_proto_rawDescGZIP(), []int{3}
+	return file_overlay_guided_internal_wire_guided_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Node) GetName() string {
@@ -347,7 +347,7 @@ type Lesson struct {
 
 func (x *Lesson) Reset() {
 	*x = Lesson{}
-	mi := &file_guided_proto_msgTypes[4]
+	mi := &file_overlay_guided_internal_wire_guided_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -359,7 +359,7 @@ func (x *Lesson) String() string {
 func (*Lesson) ProtoMessage() {}
 
 func (x *Lesson) ProtoReflect() protoreflect.Message {
-	mi := &file_guided_proto_msgTypes[4]
+	mi := &file_overlay_guided_internal_wire_guided_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -372,7 +372,7 @@ func (x *Lesson) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lesson.ProtoReflect.Descriptor instead.
 func (*Lesson) Descriptor() ([]byte, []int) {
-	return file_guided_proto_rawDescGZIP(), []int{4}
+	return file_overlay_guided_internal_wire_guided_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Lesson) GetSources() []*Source {
@@ -406,7 +406,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_guided_proto_msgTypes[5]
+	mi := &file_overlay_guided_internal_wire_guided_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -418,7 +418,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_guided_proto_msgTypes[5]
+	mi := &file_overlay_guided_internal_wire_guided_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -431,7 +431,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_guided_proto_rawDescGZIP(), []int{5}
+	return file_overlay_guided_internal_wire_guided_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Source) GetNode() *Node {
@@ -458,7 +458,7 @@ type Factor struct {
 
 func (x *Factor) Reset() {
 	*x = Factor{}
-	mi := &file_guided_proto_msgTypes[6]
+	mi := &file_overlay_guided_internal_wire_guided_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -470,7 +470,7 @@ func (x *Factor) String() string {
 func (*Factor) ProtoMessage() {}
 
 func (x *Factor) ProtoReflect() protoreflect.Message {
-	mi := &file_guided_proto_msgTypes[6]
+	mi := &file_overlay_guided_internal_wire_guided_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -483,7 +483,7 @@ func (x *Factor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Factor.ProtoReflect.Descriptor instead.
 func (*Factor) Descriptor() ([]byte, []int) {
-	return file_guided_proto_rawDescGZIP(), []int{6}
+	return file_overlay_guided_internal_wire_guided_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Factor) GetRegion() []byte {
@@ -500,11 +500,11 @@ func (x *Factor) GetValue() float32 {
 	return 0
 }
 
-var File_guided_proto protoreflect.FileDescriptor
+var File_overlay_guided_internal_wire_guided_proto protoreflect.FileDescriptor
 
-const file_guided_proto_rawDesc = "" +
+const file_overlay_guided_internal_wire_guided_proto_rawDesc = "" +
 	"\n" +
-	"\fguided.proto\x12\x0ehard.guided.v1\"c\n" +
+	")overlay/guided/internal/wire/guided.proto\x12\x0ehard.guided.v1\"c\n" +
 	"\aMessage\x12(\n" +
 	"\x04seek\x18\x01 \x01(\v2\x14.hard.guided.v1.SeekR\x04seek\x12.\n" +
 	"\x06answer\x18\x02 \x01(\v2\x16.hard.guided.v1.AnswerR\x06answer\"\xbe\x02\n" +
@@ -543,19 +543,19 @@ const file_guided_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x02R\x05valueB?Z=github.com/gohard/go-hard/overlay/guided/internal/wireb\x06proto3"
 
 var (
-	file_guided_proto_rawDescOnce sync.Once
-	file_guided_proto_rawDescData []byte
+	file_overlay_guided_internal_wire_guided_proto_rawDescOnce sync.Once
+	file_overlay_guided_internal_wire_guided_proto_rawDescData []byte
 )
 
-func file_guided_proto_rawDescGZIP() []byte {
-	file_guided_proto_rawDescOnce.Do(func() {
-		file_guided_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_guided_proto_rawDesc), len(file_guided_proto_rawDesc)))
+func file_overlay_guided_internal_wire_guided_proto_rawDescGZIP() []byte {
+	file_overlay_guided_internal_wire_guided_proto_rawDescOnce.Do(func() {
+		file_overlay_guided_internal_wire_guided_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_overlay_guided_internal_wire_guided_proto_rawDesc), len(file_overlay_guided_internal_wire_guided_proto_rawDesc)))
 	})
-	return file_guided_proto_rawDescData
+	return file_overlay_guided_internal_wire_guided_proto_rawDescData
 }
 
-var file_guided_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
-var file_guided_proto_goTypes = []any{
+var file_overlay_guided_internal_wire_guided_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_overlay_guided_internal_wire_guided_proto_goTypes = []any{
 	(*Message)(nil), // 0: hard.guided.v1.Message
 	(*Seek)(nil),    // 1: hard.guided.v1.Seek
 	(*Answer)(nil),  // 2: hard.guided.v1.Answer
@@ -564,7 +564,7 @@ var file_guided_proto_goTypes = []any{
 	(*Source)(nil),  // 5: hard.guided.v1.Source
 	(*Factor)(nil),  // 6: hard.guided.v1.Factor
 }
-var file_guided_proto_depIdxs = []int32{
+var file_overlay_guided_internal_wire_guided_proto_depIdxs = []int32{
 	1,  // 0: hard.guided.v1.Message.seek:type_name -> hard.guided.v1.Seek
 	2,  // 1: hard.guided.v1.Message.answer:type_name -> hard.guided.v1.Answer
 	3,  // 2: hard.guided.v1.Seek.guide:type_name -> hard.guided.v1.Node
@@ -582,26 +582,26 @@ var file_guided_proto_depIdxs = []int32{
 	0,  // [0:10] is the sub-list for field type_name
 }
 
-func init() { file_guided_proto_init() }
-func file_guided_proto_init() {
-	if File_guided_proto != nil {
+func init() { file_overlay_guided_internal_wire_guided_proto_init() }
+func file_overlay_guided_internal_wire_guided_proto_init() {
+	if File_overlay_guided_internal_wire_guided_proto != nil {
 		return
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_guided_proto_rawDesc), len(file_guided_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_overlay_guided_internal_wire_guided_proto_rawDesc), len(file_overlay_guided_internal_wire_guided_proto_rawDesc)),
 			NumEnums:      0,
 			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_guided_proto_goTypes,
-		DependencyIndexes: file_guided_proto_depIdxs,
-		MessageInfos:      file_guided_proto_msgTypes,
+		GoTypes:           file_overlay_guided_internal_wire_guided_proto_goTypes,
+		DependencyIndexes: file_overlay_guided_internal_wire_guided_proto_depIdxs,
+		MessageInfos:      file_overlay_guided_internal_wire_guided_proto_msgTypes,
 	}.Build()
-	File_guided_proto = out.File
-	file_guided_proto_goTypes = nil
-	file_guided_proto_depIdxs = nil
+	File_overlay_guided_internal_wire_guided_proto = out.File
+	file_overlay_guided_internal_wire_guided_proto_goTypes = nil
+	file_overlay_guided_internal_wire_guided_proto_depIdxs = nil
 }

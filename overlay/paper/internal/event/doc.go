@@ -3,4 +3,4 @@
 // reused.
 package event
 
-//go:generate protoc --go_out=. --go_opt=paths=source_relative --go-vtproto_out=. --go-vtproto_opt=paths=source_relative,features=marshal+unmarshal+size paper_event.proto
+//go:generate sh -c "cd ../../../.. && protoc --go_out=. --go_opt=paths=source_relative --go-vtproto_out=. --go-vtproto_opt=paths=source_relative,features=marshal+unmarshal+size overlay/paper/internal/event/*.proto"

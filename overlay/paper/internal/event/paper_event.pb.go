@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        v3.21.12
-// source: paper_event.proto
+// source: overlay/paper/internal/event/paper_event.proto
 
 package event
 
@@ -100,11 +100,11 @@ func (x Kind) String() string {
 }
 
 func (Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_paper_event_proto_enumTypes[0].Descriptor()
+	return file_overlay_paper_internal_event_paper_event_proto_enumTypes[0].Descriptor()
 }
 
 func (Kind) Type() protoreflect.EnumType {
-	return &file_paper_event_proto_enumTypes[0]
+	return &file_overlay_paper_internal_event_paper_event_proto_enumTypes[0]
 }
 
 func (x Kind) Number() protoreflect.EnumNumber {
@@ -113,7 +113,7 @@ func (x Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Kind.Descriptor instead.
 func (Kind) EnumDescriptor() ([]byte, []int) {
-	return file_paper_event_proto_rawDescGZIP(), []int{0}
+	return file_overlay_paper_internal_event_paper_event_proto_rawDescGZIP(), []int{0}
 }
 
 type Outcome int32
@@ -152,11 +152,11 @@ func (x Outcome) String() string {
 }
 
 func (Outcome) Descriptor() protoreflect.EnumDescriptor {
-	return file_paper_event_proto_enumTypes[1].Descriptor()
+	return file_overlay_paper_internal_event_paper_event_proto_enumTypes[1].Descriptor()
 }
 
 func (Outcome) Type() protoreflect.EnumType {
-	return &file_paper_event_proto_enumTypes[1]
+	return &file_overlay_paper_internal_event_paper_event_proto_enumTypes[1]
 }
 
 func (x Outcome) Number() protoreflect.EnumNumber {
@@ -165,7 +165,7 @@ func (x Outcome) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Outcome.Descriptor instead.
 func (Outcome) EnumDescriptor() ([]byte, []int) {
-	return file_paper_event_proto_rawDescGZIP(), []int{1}
+	return file_overlay_paper_internal_event_paper_event_proto_rawDescGZIP(), []int{1}
 }
 
 // A Station is a vnode, or with a negative index one of a node's services.
@@ -180,7 +180,7 @@ type Station struct {
 
 func (x *Station) Reset() {
 	*x = Station{}
-	mi := &file_paper_event_proto_msgTypes[0]
+	mi := &file_overlay_paper_internal_event_paper_event_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -192,7 +192,7 @@ func (x *Station) String() string {
 func (*Station) ProtoMessage() {}
 
 func (x *Station) ProtoReflect() protoreflect.Message {
-	mi := &file_paper_event_proto_msgTypes[0]
+	mi := &file_overlay_paper_internal_event_paper_event_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -205,7 +205,7 @@ func (x *Station) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Station.ProtoReflect.Descriptor instead.
 func (*Station) Descriptor() ([]byte, []int) {
-	return file_paper_event_proto_rawDescGZIP(), []int{0}
+	return file_overlay_paper_internal_event_paper_event_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Station) GetName() string {
@@ -260,7 +260,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_paper_event_proto_msgTypes[1]
+	mi := &file_overlay_paper_internal_event_paper_event_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -272,7 +272,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_paper_event_proto_msgTypes[1]
+	mi := &file_overlay_paper_internal_event_paper_event_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -285,7 +285,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_paper_event_proto_rawDescGZIP(), []int{1}
+	return file_overlay_paper_internal_event_paper_event_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Event) GetKind() Kind {
@@ -454,7 +454,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_paper_event_proto_msgTypes[2]
+	mi := &file_overlay_paper_internal_event_paper_event_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -466,7 +466,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_paper_event_proto_msgTypes[2]
+	mi := &file_overlay_paper_internal_event_paper_event_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -479,7 +479,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_paper_event_proto_rawDescGZIP(), []int{2}
+	return file_overlay_paper_internal_event_paper_event_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Source) GetId() uint64 {
@@ -513,7 +513,7 @@ type ProbabilityTable struct {
 
 func (x *ProbabilityTable) Reset() {
 	*x = ProbabilityTable{}
-	mi := &file_paper_event_proto_msgTypes[3]
+	mi := &file_overlay_paper_internal_event_paper_event_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -525,7 +525,7 @@ func (x *ProbabilityTable) String() string {
 func (*ProbabilityTable) ProtoMessage() {}
 
 func (x *ProbabilityTable) ProtoReflect() protoreflect.Message {
-	mi := &file_paper_event_proto_msgTypes[3]
+	mi := &file_overlay_paper_internal_event_paper_event_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -538,7 +538,7 @@ func (x *ProbabilityTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProbabilityTable.ProtoReflect.Descriptor instead.
 func (*ProbabilityTable) Descriptor() ([]byte, []int) {
-	return file_paper_event_proto_rawDescGZIP(), []int{3}
+	return file_overlay_paper_internal_event_paper_event_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ProbabilityTable) GetRecords() []*Record {
@@ -562,7 +562,7 @@ type Record struct {
 
 func (x *Record) Reset() {
 	*x = Record{}
-	mi := &file_paper_event_proto_msgTypes[4]
+	mi := &file_overlay_paper_internal_event_paper_event_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -574,7 +574,7 @@ func (x *Record) String() string {
 func (*Record) ProtoMessage() {}
 
 func (x *Record) ProtoReflect() protoreflect.Message {
-	mi := &file_paper_event_proto_msgTypes[4]
+	mi := &file_overlay_paper_internal_event_paper_event_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -587,7 +587,7 @@ func (x *Record) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Record.ProtoReflect.Descriptor instead.
 func (*Record) Descriptor() ([]byte, []int) {
-	return file_paper_event_proto_rawDescGZIP(), []int{4}
+	return file_overlay_paper_internal_event_paper_event_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Record) GetType() uint32 {
@@ -635,7 +635,7 @@ type FingerTables struct {
 
 func (x *FingerTables) Reset() {
 	*x = FingerTables{}
-	mi := &file_paper_event_proto_msgTypes[5]
+	mi := &file_overlay_paper_internal_event_paper_event_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -647,7 +647,7 @@ func (x *FingerTables) String() string {
 func (*FingerTables) ProtoMessage() {}
 
 func (x *FingerTables) ProtoReflect() protoreflect.Message {
-	mi := &file_paper_event_proto_msgTypes[5]
+	mi := &file_overlay_paper_internal_event_paper_event_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -660,7 +660,7 @@ func (x *FingerTables) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FingerTables.ProtoReflect.Descriptor instead.
 func (*FingerTables) Descriptor() ([]byte, []int) {
-	return file_paper_event_proto_rawDescGZIP(), []int{5}
+	return file_overlay_paper_internal_event_paper_event_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *FingerTables) GetTables() []*FingerTable {
@@ -682,7 +682,7 @@ type FingerTable struct {
 
 func (x *FingerTable) Reset() {
 	*x = FingerTable{}
-	mi := &file_paper_event_proto_msgTypes[6]
+	mi := &file_overlay_paper_internal_event_paper_event_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -694,7 +694,7 @@ func (x *FingerTable) String() string {
 func (*FingerTable) ProtoMessage() {}
 
 func (x *FingerTable) ProtoReflect() protoreflect.Message {
-	mi := &file_paper_event_proto_msgTypes[6]
+	mi := &file_overlay_paper_internal_event_paper_event_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -707,7 +707,7 @@ func (x *FingerTable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FingerTable.ProtoReflect.Descriptor instead.
 func (*FingerTable) Descriptor() ([]byte, []int) {
-	return file_paper_event_proto_rawDescGZIP(), []int{6}
+	return file_overlay_paper_internal_event_paper_event_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *FingerTable) GetVnode() int32 {
@@ -749,7 +749,7 @@ type Finger struct {
 
 func (x *Finger) Reset() {
 	*x = Finger{}
-	mi := &file_paper_event_proto_msgTypes[7]
+	mi := &file_overlay_paper_internal_event_paper_event_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -761,7 +761,7 @@ func (x *Finger) String() string {
 func (*Finger) ProtoMessage() {}
 
 func (x *Finger) ProtoReflect() protoreflect.Message {
-	mi := &file_paper_event_proto_msgTypes[7]
+	mi := &file_overlay_paper_internal_event_paper_event_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -774,7 +774,7 @@ func (x *Finger) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finger.ProtoReflect.Descriptor instead.
 func (*Finger) Descriptor() ([]byte, []int) {
-	return file_paper_event_proto_rawDescGZIP(), []int{7}
+	return file_overlay_paper_internal_event_paper_event_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Finger) GetSuccessor() *Station {
@@ -791,11 +791,11 @@ func (x *Finger) GetStamps() [][]byte {
 	return nil
 }
 
-var File_paper_event_proto protoreflect.FileDescriptor
+var File_overlay_paper_internal_event_paper_event_proto protoreflect.FileDescriptor
 
-const file_paper_event_proto_rawDesc = "" +
+const file_overlay_paper_internal_event_paper_event_proto_rawDesc = "" +
 	"\n" +
-	"\x11paper_event.proto\x12\rhard.paper.v1\"G\n" +
+	".overlay/paper/internal/event/paper_event.proto\x12\rhard.paper.v1\"G\n" +
 	"\aStation\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04addr\x18\x02 \x01(\tR\x04addr\x12\x14\n" +
@@ -875,20 +875,20 @@ const file_paper_event_proto_rawDesc = "" +
 	"\x0fOUTCOME_EXPIRED\x10\x03B?Z=github.com/gohard/go-hard/overlay/paper/internal/eventb\x06proto3"
 
 var (
-	file_paper_event_proto_rawDescOnce sync.Once
-	file_paper_event_proto_rawDescData []byte
+	file_overlay_paper_internal_event_paper_event_proto_rawDescOnce sync.Once
+	file_overlay_paper_internal_event_paper_event_proto_rawDescData []byte
 )
 
-func file_paper_event_proto_rawDescGZIP() []byte {
-	file_paper_event_proto_rawDescOnce.Do(func() {
-		file_paper_event_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_paper_event_proto_rawDesc), len(file_paper_event_proto_rawDesc)))
+func file_overlay_paper_internal_event_paper_event_proto_rawDescGZIP() []byte {
+	file_overlay_paper_internal_event_paper_event_proto_rawDescOnce.Do(func() {
+		file_overlay_paper_internal_event_paper_event_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_overlay_paper_internal_event_paper_event_proto_rawDesc), len(file_overlay_paper_internal_event_paper_event_proto_rawDesc)))
 	})
-	return file_paper_event_proto_rawDescData
+	return file_overlay_paper_internal_event_paper_event_proto_rawDescData
 }
 
-var file_paper_event_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_paper_event_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
-var file_paper_event_proto_goTypes = []any{
+var file_overlay_paper_internal_event_paper_event_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_overlay_paper_internal_event_paper_event_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_overlay_paper_internal_event_paper_event_proto_goTypes = []any{
 	(Kind)(0),                // 0: hard.paper.v1.Kind
 	(Outcome)(0),             // 1: hard.paper.v1.Outcome
 	(*Station)(nil),          // 2: hard.paper.v1.Station
@@ -900,7 +900,7 @@ var file_paper_event_proto_goTypes = []any{
 	(*FingerTable)(nil),      // 8: hard.paper.v1.FingerTable
 	(*Finger)(nil),           // 9: hard.paper.v1.Finger
 }
-var file_paper_event_proto_depIdxs = []int32{
+var file_overlay_paper_internal_event_paper_event_proto_depIdxs = []int32{
 	0,  // 0: hard.paper.v1.Event.kind:type_name -> hard.paper.v1.Kind
 	2,  // 1: hard.paper.v1.Event.registry:type_name -> hard.paper.v1.Station
 	2,  // 2: hard.paper.v1.Event.qms:type_name -> hard.paper.v1.Station
@@ -919,27 +919,27 @@ var file_paper_event_proto_depIdxs = []int32{
 	0,  // [0:11] is the sub-list for field type_name
 }
 
-func init() { file_paper_event_proto_init() }
-func file_paper_event_proto_init() {
-	if File_paper_event_proto != nil {
+func init() { file_overlay_paper_internal_event_paper_event_proto_init() }
+func file_overlay_paper_internal_event_paper_event_proto_init() {
+	if File_overlay_paper_internal_event_paper_event_proto != nil {
 		return
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_paper_event_proto_rawDesc), len(file_paper_event_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_overlay_paper_internal_event_paper_event_proto_rawDesc), len(file_overlay_paper_internal_event_paper_event_proto_rawDesc)),
 			NumEnums:      2,
 			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_paper_event_proto_goTypes,
-		DependencyIndexes: file_paper_event_proto_depIdxs,
-		EnumInfos:         file_paper_event_proto_enumTypes,
-		MessageInfos:      file_paper_event_proto_msgTypes,
+		GoTypes:           file_overlay_paper_internal_event_paper_event_proto_goTypes,
+		DependencyIndexes: file_overlay_paper_internal_event_paper_event_proto_depIdxs,
+		EnumInfos:         file_overlay_paper_internal_event_paper_event_proto_enumTypes,
+		MessageInfos:      file_overlay_paper_internal_event_paper_event_proto_msgTypes,
 	}.Build()
-	File_paper_event_proto = out.File
-	file_paper_event_proto_goTypes = nil
-	file_paper_event_proto_depIdxs = nil
+	File_overlay_paper_internal_event_paper_event_proto = out.File
+	file_overlay_paper_internal_event_paper_event_proto_goTypes = nil
+	file_overlay_paper_internal_event_paper_event_proto_depIdxs = nil
 }

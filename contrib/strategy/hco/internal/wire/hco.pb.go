@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        v3.21.12
-// source: hco.proto
+// source: contrib/strategy/hco/internal/wire/hco.proto
 
 package wire
 
@@ -55,11 +55,11 @@ func (x Side) String() string {
 }
 
 func (Side) Descriptor() protoreflect.EnumDescriptor {
-	return file_hco_proto_enumTypes[0].Descriptor()
+	return file_contrib_strategy_hco_internal_wire_hco_proto_enumTypes[0].Descriptor()
 }
 
 func (Side) Type() protoreflect.EnumType {
-	return &file_hco_proto_enumTypes[0]
+	return &file_contrib_strategy_hco_internal_wire_hco_proto_enumTypes[0]
 }
 
 func (x Side) Number() protoreflect.EnumNumber {
@@ -68,7 +68,7 @@ func (x Side) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Side.Descriptor instead.
 func (Side) EnumDescriptor() ([]byte, []int) {
-	return file_hco_proto_rawDescGZIP(), []int{0}
+	return file_contrib_strategy_hco_internal_wire_hco_proto_rawDescGZIP(), []int{0}
 }
 
 type Phase int32
@@ -104,11 +104,11 @@ func (x Phase) String() string {
 }
 
 func (Phase) Descriptor() protoreflect.EnumDescriptor {
-	return file_hco_proto_enumTypes[1].Descriptor()
+	return file_contrib_strategy_hco_internal_wire_hco_proto_enumTypes[1].Descriptor()
 }
 
 func (Phase) Type() protoreflect.EnumType {
-	return &file_hco_proto_enumTypes[1]
+	return &file_contrib_strategy_hco_internal_wire_hco_proto_enumTypes[1]
 }
 
 func (x Phase) Number() protoreflect.EnumNumber {
@@ -117,7 +117,7 @@ func (x Phase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Phase.Descriptor instead.
 func (Phase) EnumDescriptor() ([]byte, []int) {
-	return file_hco_proto_rawDescGZIP(), []int{1}
+	return file_contrib_strategy_hco_internal_wire_hco_proto_rawDescGZIP(), []int{1}
 }
 
 type Message struct {
@@ -146,7 +146,7 @@ type Message struct {
 
 func (x *Message) Reset() {
 	*x = Message{}
-	mi := &file_hco_proto_msgTypes[0]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -158,7 +158,7 @@ func (x *Message) String() string {
 func (*Message) ProtoMessage() {}
 
 func (x *Message) ProtoReflect() protoreflect.Message {
-	mi := &file_hco_proto_msgTypes[0]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -171,7 +171,7 @@ func (x *Message) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Message.ProtoReflect.Descriptor instead.
 func (*Message) Descriptor() ([]byte, []int) {
-	return file_hco_proto_rawDescGZIP(), []int{0}
+	return file_contrib_strategy_hco_internal_wire_hco_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Message) GetSender() uint64 {
@@ -397,7 +397,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_hco_proto_msgTypes[1]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -409,7 +409,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_hco_proto_msgTypes[1]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -422,7 +422,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_hco_proto_rawDescGZIP(), []int{1}
+	return file_contrib_strategy_hco_internal_wire_hco_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Node) GetName() string {
@@ -459,7 +459,7 @@ type Route struct {
 
 func (x *Route) Reset() {
 	*x = Route{}
-	mi := &file_hco_proto_msgTypes[2]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -471,7 +471,7 @@ func (x *Route) String() string {
 func (*Route) ProtoMessage() {}
 
 func (x *Route) ProtoReflect() protoreflect.Message {
-	mi := &file_hco_proto_msgTypes[2]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -484,7 +484,7 @@ func (x *Route) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Route.ProtoReflect.Descriptor instead.
 func (*Route) Descriptor() ([]byte, []int) {
-	return file_hco_proto_rawDescGZIP(), []int{2}
+	return file_contrib_strategy_hco_internal_wire_hco_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Route) GetKey() uint64 {
@@ -537,7 +537,7 @@ type Hello struct {
 
 func (x *Hello) Reset() {
 	*x = Hello{}
-	mi := &file_hco_proto_msgTypes[3]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -549,7 +549,7 @@ func (x *Hello) String() string {
 func (*Hello) ProtoMessage() {}
 
 func (x *Hello) ProtoReflect() protoreflect.Message {
-	mi := &file_hco_proto_msgTypes[3]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -562,7 +562,7 @@ func (x *Hello) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hello.ProtoReflect.Descriptor instead.
 func (*Hello) Descriptor() ([]byte, []int) {
-	return file_hco_proto_rawDescGZIP(), []int{3}
+	return file_contrib_strategy_hco_internal_wire_hco_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Hello) GetReply() bool {
@@ -618,7 +618,7 @@ type Goodbye struct {
 
 func (x *Goodbye) Reset() {
 	*x = Goodbye{}
-	mi := &file_hco_proto_msgTypes[4]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -630,7 +630,7 @@ func (x *Goodbye) String() string {
 func (*Goodbye) ProtoMessage() {}
 
 func (x *Goodbye) ProtoReflect() protoreflect.Message {
-	mi := &file_hco_proto_msgTypes[4]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -643,7 +643,7 @@ func (x *Goodbye) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Goodbye.ProtoReflect.Descriptor instead.
 func (*Goodbye) Descriptor() ([]byte, []int) {
-	return file_hco_proto_rawDescGZIP(), []int{4}
+	return file_contrib_strategy_hco_internal_wire_hco_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Goodbye) GetLeaves() []*Node {
@@ -672,7 +672,7 @@ type Find struct {
 
 func (x *Find) Reset() {
 	*x = Find{}
-	mi := &file_hco_proto_msgTypes[5]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -684,7 +684,7 @@ func (x *Find) String() string {
 func (*Find) ProtoMessage() {}
 
 func (x *Find) ProtoReflect() protoreflect.Message {
-	mi := &file_hco_proto_msgTypes[5]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -697,7 +697,7 @@ func (x *Find) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Find.ProtoReflect.Descriptor instead.
 func (*Find) Descriptor() ([]byte, []int) {
-	return file_hco_proto_rawDescGZIP(), []int{5}
+	return file_contrib_strategy_hco_internal_wire_hco_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Find) GetOrigin() *Node {
@@ -730,7 +730,7 @@ type Found struct {
 
 func (x *Found) Reset() {
 	*x = Found{}
-	mi := &file_hco_proto_msgTypes[6]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -742,7 +742,7 @@ func (x *Found) String() string {
 func (*Found) ProtoMessage() {}
 
 func (x *Found) ProtoReflect() protoreflect.Message {
-	mi := &file_hco_proto_msgTypes[6]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -755,7 +755,7 @@ func (x *Found) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Found.ProtoReflect.Descriptor instead.
 func (*Found) Descriptor() ([]byte, []int) {
-	return file_hco_proto_rawDescGZIP(), []int{6}
+	return file_contrib_strategy_hco_internal_wire_hco_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Found) GetLink() uint32 {
@@ -774,7 +774,7 @@ type Survey struct {
 
 func (x *Survey) Reset() {
 	*x = Survey{}
-	mi := &file_hco_proto_msgTypes[7]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -786,7 +786,7 @@ func (x *Survey) String() string {
 func (*Survey) ProtoMessage() {}
 
 func (x *Survey) ProtoReflect() protoreflect.Message {
-	mi := &file_hco_proto_msgTypes[7]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -799,7 +799,7 @@ func (x *Survey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Survey.ProtoReflect.Descriptor instead.
 func (*Survey) Descriptor() ([]byte, []int) {
-	return file_hco_proto_rawDescGZIP(), []int{7}
+	return file_contrib_strategy_hco_internal_wire_hco_proto_rawDescGZIP(), []int{7}
 }
 
 // A Chart names the landmarks.
@@ -815,7 +815,7 @@ type Chart struct {
 
 func (x *Chart) Reset() {
 	*x = Chart{}
-	mi := &file_hco_proto_msgTypes[8]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -827,7 +827,7 @@ func (x *Chart) String() string {
 func (*Chart) ProtoMessage() {}
 
 func (x *Chart) ProtoReflect() protoreflect.Message {
-	mi := &file_hco_proto_msgTypes[8]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -840,7 +840,7 @@ func (x *Chart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chart.ProtoReflect.Descriptor instead.
 func (*Chart) Descriptor() ([]byte, []int) {
-	return file_hco_proto_rawDescGZIP(), []int{8}
+	return file_contrib_strategy_hco_internal_wire_hco_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Chart) GetVersion() uint64 {
@@ -881,7 +881,7 @@ type Landmark struct {
 
 func (x *Landmark) Reset() {
 	*x = Landmark{}
-	mi := &file_hco_proto_msgTypes[9]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -893,7 +893,7 @@ func (x *Landmark) String() string {
 func (*Landmark) ProtoMessage() {}
 
 func (x *Landmark) ProtoReflect() protoreflect.Message {
-	mi := &file_hco_proto_msgTypes[9]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -906,7 +906,7 @@ func (x *Landmark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Landmark.ProtoReflect.Descriptor instead.
 func (*Landmark) Descriptor() ([]byte, []int) {
-	return file_hco_proto_rawDescGZIP(), []int{9}
+	return file_contrib_strategy_hco_internal_wire_hco_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Landmark) GetNode() *Node {
@@ -938,7 +938,7 @@ type Descriptor struct {
 
 func (x *Descriptor) Reset() {
 	*x = Descriptor{}
-	mi := &file_hco_proto_msgTypes[10]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -950,7 +950,7 @@ func (x *Descriptor) String() string {
 func (*Descriptor) ProtoMessage() {}
 
 func (x *Descriptor) ProtoReflect() protoreflect.Message {
-	mi := &file_hco_proto_msgTypes[10]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -963,7 +963,7 @@ func (x *Descriptor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Descriptor.ProtoReflect.Descriptor instead.
 func (*Descriptor) Descriptor() ([]byte, []int) {
-	return file_hco_proto_rawDescGZIP(), []int{10}
+	return file_contrib_strategy_hco_internal_wire_hco_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Descriptor) GetKind() string {
@@ -1017,7 +1017,7 @@ type Report struct {
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_hco_proto_msgTypes[11]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1029,7 +1029,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_hco_proto_msgTypes[11]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1042,7 +1042,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_hco_proto_rawDescGZIP(), []int{11}
+	return file_contrib_strategy_hco_internal_wire_hco_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Report) GetDescriptors() []*Descriptor {
@@ -1065,7 +1065,7 @@ type Lookup struct {
 
 func (x *Lookup) Reset() {
 	*x = Lookup{}
-	mi := &file_hco_proto_msgTypes[12]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1077,7 +1077,7 @@ func (x *Lookup) String() string {
 func (*Lookup) ProtoMessage() {}
 
 func (x *Lookup) ProtoReflect() protoreflect.Message {
-	mi := &file_hco_proto_msgTypes[12]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1090,7 +1090,7 @@ func (x *Lookup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lookup.ProtoReflect.Descriptor instead.
 func (*Lookup) Descriptor() ([]byte, []int) {
-	return file_hco_proto_rawDescGZIP(), []int{12}
+	return file_contrib_strategy_hco_internal_wire_hco_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Lookup) GetStep() uint32 {
@@ -1133,7 +1133,7 @@ type Listing struct {
 
 func (x *Listing) Reset() {
 	*x = Listing{}
-	mi := &file_hco_proto_msgTypes[13]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1145,7 +1145,7 @@ func (x *Listing) String() string {
 func (*Listing) ProtoMessage() {}
 
 func (x *Listing) ProtoReflect() protoreflect.Message {
-	mi := &file_hco_proto_msgTypes[13]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1158,7 +1158,7 @@ func (x *Listing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Listing.ProtoReflect.Descriptor instead.
 func (*Listing) Descriptor() ([]byte, []int) {
-	return file_hco_proto_rawDescGZIP(), []int{13}
+	return file_contrib_strategy_hco_internal_wire_hco_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Listing) GetStep() uint32 {
@@ -1192,7 +1192,7 @@ type Candidate struct {
 
 func (x *Candidate) Reset() {
 	*x = Candidate{}
-	mi := &file_hco_proto_msgTypes[14]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1204,7 +1204,7 @@ func (x *Candidate) String() string {
 func (*Candidate) ProtoMessage() {}
 
 func (x *Candidate) ProtoReflect() protoreflect.Message {
-	mi := &file_hco_proto_msgTypes[14]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1217,7 +1217,7 @@ func (x *Candidate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Candidate.ProtoReflect.Descriptor instead.
 func (*Candidate) Descriptor() ([]byte, []int) {
-	return file_hco_proto_rawDescGZIP(), []int{14}
+	return file_contrib_strategy_hco_internal_wire_hco_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Candidate) GetOwner() *Node {
@@ -1244,7 +1244,7 @@ type Ask struct {
 
 func (x *Ask) Reset() {
 	*x = Ask{}
-	mi := &file_hco_proto_msgTypes[15]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1256,7 +1256,7 @@ func (x *Ask) String() string {
 func (*Ask) ProtoMessage() {}
 
 func (x *Ask) ProtoReflect() protoreflect.Message {
-	mi := &file_hco_proto_msgTypes[15]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1269,7 +1269,7 @@ func (x *Ask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ask.ProtoReflect.Descriptor instead.
 func (*Ask) Descriptor() ([]byte, []int) {
-	return file_hco_proto_rawDescGZIP(), []int{15}
+	return file_contrib_strategy_hco_internal_wire_hco_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Ask) GetPortions() int64 {
@@ -1295,7 +1295,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_hco_proto_msgTypes[16]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1307,7 +1307,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_hco_proto_msgTypes[16]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1320,7 +1320,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_hco_proto_rawDescGZIP(), []int{16}
+	return file_contrib_strategy_hco_internal_wire_hco_proto_rawDescGZIP(), []int{16}
 }
 
 // A Token goes round a cluster. Its requests are the riders of its message.
@@ -1339,7 +1339,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_hco_proto_msgTypes[17]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1351,7 +1351,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_hco_proto_msgTypes[17]
+	mi := &file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1364,7 +1364,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_hco_proto_rawDescGZIP(), []int{17}
+	return file_contrib_strategy_hco_internal_wire_hco_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Token) GetSecondLap() bool {
@@ -1416,11 +1416,11 @@ func (x *Token) GetDemand() uint32 {
 	return 0
 }
 
-var File_hco_proto protoreflect.FileDescriptor
+var File_contrib_strategy_hco_internal_wire_hco_proto protoreflect.FileDescriptor
 
-const file_hco_proto_rawDesc = "" +
+const file_contrib_strategy_hco_internal_wire_hco_proto_rawDesc = "" +
 	"\n" +
-	"\thco.proto\x12\vhard.hco.v1\"\x98\x05\n" +
+	",contrib/strategy/hco/internal/wire/hco.proto\x12\vhard.hco.v1\"\x98\x05\n" +
 	"\aMessage\x12\x1b\n" +
 	"\x06sender\x18\x01 \x01(\x06H\x01R\x06sender\x88\x01\x01\x12\x14\n" +
 	"\x05nonce\x18\x02 \x01(\aR\x05nonce\x12(\n" +
@@ -1526,20 +1526,20 @@ const file_hco_proto_rawDesc = "" +
 	"\x10PHASE_TRAVERSING\x10\x02BEZCgithub.com/gohard/go-hard/contrib/strategy/hco/internal/wireb\x06proto3"
 
 var (
-	file_hco_proto_rawDescOnce sync.Once
-	file_hco_proto_rawDescData []byte
+	file_contrib_strategy_hco_internal_wire_hco_proto_rawDescOnce sync.Once
+	file_contrib_strategy_hco_internal_wire_hco_proto_rawDescData []byte
 )
 
-func file_hco_proto_rawDescGZIP() []byte {
-	file_hco_proto_rawDescOnce.Do(func() {
-		file_hco_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_hco_proto_rawDesc), len(file_hco_proto_rawDesc)))
+func file_contrib_strategy_hco_internal_wire_hco_proto_rawDescGZIP() []byte {
+	file_contrib_strategy_hco_internal_wire_hco_proto_rawDescOnce.Do(func() {
+		file_contrib_strategy_hco_internal_wire_hco_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_contrib_strategy_hco_internal_wire_hco_proto_rawDesc), len(file_contrib_strategy_hco_internal_wire_hco_proto_rawDesc)))
 	})
-	return file_hco_proto_rawDescData
+	return file_contrib_strategy_hco_internal_wire_hco_proto_rawDescData
 }
 
-var file_hco_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_hco_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
-var file_hco_proto_goTypes = []any{
+var file_contrib_strategy_hco_internal_wire_hco_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_contrib_strategy_hco_internal_wire_hco_proto_goTypes = []any{
 	(Side)(0),          // 0: hard.hco.v1.Side
 	(Phase)(0),         // 1: hard.hco.v1.Phase
 	(*Message)(nil),    // 2: hard.hco.v1.Message
@@ -1561,7 +1561,7 @@ var file_hco_proto_goTypes = []any{
 	(*Answer)(nil),     // 18: hard.hco.v1.Answer
 	(*Token)(nil),      // 19: hard.hco.v1.Token
 }
-var file_hco_proto_depIdxs = []int32{
+var file_contrib_strategy_hco_internal_wire_hco_proto_depIdxs = []int32{
 	4,  // 0: hard.hco.v1.Message.route:type_name -> hard.hco.v1.Route
 	5,  // 1: hard.hco.v1.Message.hello:type_name -> hard.hco.v1.Hello
 	6,  // 2: hard.hco.v1.Message.goodbye:type_name -> hard.hco.v1.Goodbye
@@ -1597,12 +1597,12 @@ var file_hco_proto_depIdxs = []int32{
 	0,  // [0:28] is the sub-list for field type_name
 }
 
-func init() { file_hco_proto_init() }
-func file_hco_proto_init() {
-	if File_hco_proto != nil {
+func init() { file_contrib_strategy_hco_internal_wire_hco_proto_init() }
+func file_contrib_strategy_hco_internal_wire_hco_proto_init() {
+	if File_contrib_strategy_hco_internal_wire_hco_proto != nil {
 		return
 	}
-	file_hco_proto_msgTypes[0].OneofWrappers = []any{
+	file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[0].OneofWrappers = []any{
 		(*Message_Hello)(nil),
 		(*Message_Goodbye)(nil),
 		(*Message_Find)(nil),
@@ -1616,25 +1616,25 @@ func file_hco_proto_init() {
 		(*Message_Answer)(nil),
 		(*Message_Token)(nil),
 	}
-	file_hco_proto_msgTypes[2].OneofWrappers = []any{}
-	file_hco_proto_msgTypes[5].OneofWrappers = []any{}
-	file_hco_proto_msgTypes[6].OneofWrappers = []any{}
+	file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[2].OneofWrappers = []any{}
+	file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[5].OneofWrappers = []any{}
+	file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hco_proto_rawDesc), len(file_hco_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_contrib_strategy_hco_internal_wire_hco_proto_rawDesc), len(file_contrib_strategy_hco_internal_wire_hco_proto_rawDesc)),
 			NumEnums:      2,
 			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_hco_proto_goTypes,
-		DependencyIndexes: file_hco_proto_depIdxs,
-		EnumInfos:         file_hco_proto_enumTypes,
-		MessageInfos:      file_hco_proto_msgTypes,
+		GoTypes:           file_contrib_strategy_hco_internal_wire_hco_proto_goTypes,
+		DependencyIndexes: file_contrib_strategy_hco_internal_wire_hco_proto_depIdxs,
+		EnumInfos:         file_contrib_strategy_hco_internal_wire_hco_proto_enumTypes,
+		MessageInfos:      file_contrib_strategy_hco_internal_wire_hco_proto_msgTypes,
 	}.Build()
-	File_hco_proto = out.File
-	file_hco_proto_goTypes = nil
-	file_hco_proto_depIdxs = nil
+	File_contrib_strategy_hco_internal_wire_hco_proto = out.File
+	file_contrib_strategy_hco_internal_wire_hco_proto_goTypes = nil
+	file_contrib_strategy_hco_internal_wire_hco_proto_depIdxs = nil
 }
