@@ -191,7 +191,7 @@ func (o *oracle) serve(p *plan, from int) (Outcome, []query.Pick) {
 			}
 		}
 		if least, _ := m.part.Want(); all < least {
-			return Outcome{Status: Busy}, nil
+			return Outcome{Status: overlay.Busy}, nil
 		}
 	}
 	picks := o.shortest(p, bids, func(a, b *bid) bool {
@@ -204,7 +204,7 @@ func (o *oracle) serve(p *plan, from int) (Outcome, []query.Pick) {
 		return a.nearer(b)
 	})
 	if picks == nil {
-		return Outcome{Status: Busy}, nil
+		return Outcome{Status: overlay.Busy}, nil
 	}
 	remote := func(picks []query.Pick) (owners int, farthest time.Duration) {
 		for _, node := range ownersOf(picks) {
@@ -222,5 +222,5 @@ func (o *oracle) serve(p *plan, from int) (Outcome, []query.Pick) {
 		}
 	}
 	rounds := min(owners, 2)
-	return Outcome{Messages: 2 * owners * rounds, Latency: roundTrip * time.Duration(rounds)}, picks
+	return Outcome{Status: overlay.OK, Messages: 2 * owners * rounds, Latency: roundTrip * time.Duration(rounds)}, picks
 }

@@ -9,36 +9,24 @@ import (
 	"github.com/gohard/go-hard/overlay"
 )
 
-// A Status says how a job's request ended.
-type Status uint8
-
-// The statuses.
-const (
-	Granted Status = iota
-	Busy
-	Unsatisfiable
-	Incomplete
-	invalid
-)
-
-func statusOf(err error) Status {
+func statusOf(err error) overlay.Outcome {
 	switch {
 	case err == nil:
-		return Granted
+		return overlay.OK
 	case errors.Is(err, overlay.ErrBusy):
-		return Busy
+		return overlay.Busy
 	case errors.Is(err, overlay.ErrUnsatisfiable):
-		return Unsatisfiable
+		return overlay.Unsatisfiable
 	case errors.Is(err, overlay.ErrIncomplete), errors.Is(err, ErrDown):
-		return Incomplete
+		return overlay.Incomplete
 	}
-	return invalid
+	return overlay.Invalid
 }
 
 // An Outcome is how one job went.
 type Outcome struct {
 	At      time.Duration // the job's
-	Status  Status
+	Status  overlay.Outcome
 	Latency time.Duration // from the call until its result
 
 	// Messages counts every frame between nodes that the request caused, even after its
@@ -112,12 +100,12 @@ func tallyOf(outcomes []Outcome) tally {
 	t := tally{all: len(outcomes)}
 	for _, o := range outcomes {
 		t.bytes += o.Bytes
-		if o.Status == Granted {
+		if o.Status == overlay.OK {
 			t.messages, t.latency, t.latencies = t.messages+o.Messages, t.latency+o.Latency, append(t.latencies, o.Latency)
 		} else {
 			t.refusalMessages += o.Messages
 		}
-		if o.Status == Incomplete {
+		if o.Status == overlay.Incomplete {
 			t.incomplete++
 		}
 	}

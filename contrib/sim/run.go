@@ -199,7 +199,7 @@ func (r *run) ask(job *Job, o *Outcome) {
 	o.At = job.At
 	call := n.Ask(job.ask(), func(got overlay.Result) {
 		o.Latency, o.Status = r.w.now-began, statusOf(got.Err)
-		if o.Status == invalid {
+		if o.Status == overlay.Invalid {
 			r.err = fmt.Errorf("the request %q: %w", job.Request, got.Err)
 		}
 		if got.Lease == nil {

@@ -125,16 +125,16 @@ func TestTheFloor(t *testing.T) {
 		requests []string
 		want     sim.Outcome // of the last
 	}{
-		{[]string{"2 core"}, sim.Outcome{}},
-		{[]string{"4 core"}, sim.Outcome{Messages: 2, Latency: 2 * ms}},
-		{[]string{"10 core"}, sim.Outcome{Messages: 2, Latency: 4 * ms}}, // one owner suffices, and so do the nearest two
-		{[]string{"6 core + 4 core + 4 core"}, sim.Outcome{Messages: 2, Latency: 6 * ms}},
-		{[]string{"10 core same host"}, sim.Outcome{Messages: 2, Latency: 8 * ms}},
-		{[]string{"8 core(isa = arm64)"}, sim.Outcome{Messages: 8, Latency: 12 * ms}},
-		{[]string{"4 core(isa = arm64) + 4 core(isa = arm64)"}, sim.Outcome{Messages: 8, Latency: 12 * ms}},
-		{[]string{"4 core(isa = arm64)", "4 core(isa = arm64)"}, sim.Outcome{Messages: 2, Latency: 6 * ms}},
-		{[]string{"8 core(isa = arm64)", "1 core(isa = arm64)"}, sim.Outcome{Status: sim.Busy}},
-		{[]string{"8 core(isa = arm64)", "1 core", "1 core(isa = arm64)"}, sim.Outcome{Messages: 2, Latency: 2 * ms}},
+		{[]string{"2 core"}, sim.Outcome{Status: overlay.OK}},
+		{[]string{"4 core"}, sim.Outcome{Status: overlay.OK, Messages: 2, Latency: 2 * ms}},
+		{[]string{"10 core"}, sim.Outcome{Status: overlay.OK, Messages: 2, Latency: 4 * ms}}, // one owner suffices, and so do the nearest two
+		{[]string{"6 core + 4 core + 4 core"}, sim.Outcome{Status: overlay.OK, Messages: 2, Latency: 6 * ms}},
+		{[]string{"10 core same host"}, sim.Outcome{Status: overlay.OK, Messages: 2, Latency: 8 * ms}},
+		{[]string{"8 core(isa = arm64)"}, sim.Outcome{Status: overlay.OK, Messages: 8, Latency: 12 * ms}},
+		{[]string{"4 core(isa = arm64) + 4 core(isa = arm64)"}, sim.Outcome{Status: overlay.OK, Messages: 8, Latency: 12 * ms}},
+		{[]string{"4 core(isa = arm64)", "4 core(isa = arm64)"}, sim.Outcome{Status: overlay.OK, Messages: 2, Latency: 6 * ms}},
+		{[]string{"8 core(isa = arm64)", "1 core(isa = arm64)"}, sim.Outcome{Status: overlay.Busy}},
+		{[]string{"8 core(isa = arm64)", "1 core", "1 core(isa = arm64)"}, sim.Outcome{Status: overlay.OK, Messages: 2, Latency: 2 * ms}},
 	} {
 		floor, err := onALine(c.requests...).Floor(t.Context())
 		if err != nil {
@@ -160,7 +160,7 @@ func TestARunCountsTheFramesThatRequestsCause(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for i, want := range []sim.Status{sim.Granted, sim.Granted, sim.Busy, sim.Unsatisfiable} {
+	for i, want := range []overlay.Outcome{overlay.OK, overlay.OK, overlay.Busy, overlay.Unsatisfiable} {
 		if r.Outcomes[i].Status != want {
 			t.Errorf("job %d: %+v", i, r.Outcomes[i])
 		}

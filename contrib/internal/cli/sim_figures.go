@@ -11,6 +11,7 @@ import (
 	"github.com/gohard/go-hard/contrib/internal/simreport"
 	"github.com/gohard/go-hard/contrib/sim"
 	"github.com/gohard/go-hard/contrib/sim/manycore"
+	"github.com/gohard/go-hard/overlay"
 )
 
 const (
@@ -48,7 +49,7 @@ func (p *panels) on(c simreport.Chart) *simreport.Chart {
 // byWindow yields the start of each window of time, in order, with the mean of a value over its
 // outcomes, or over those that were granted.
 func byWindow(r *sim.Result, width time.Duration, grantedOnly bool, value func(sim.Outcome) float64, yield func(start time.Duration, mean float64)) {
-	outcomes := slices.DeleteFunc(slices.Clone(r.Outcomes), func(o sim.Outcome) bool { return grantedOnly && o.Status != sim.Granted })
+	outcomes := slices.DeleteFunc(slices.Clone(r.Outcomes), func(o sim.Outcome) bool { return grantedOnly && o.Status != overlay.OK })
 	slices.SortStableFunc(outcomes, func(a, b sim.Outcome) int { return int(a.At/width - b.At/width) })
 	for len(outcomes) > 0 {
 		window, n, sum := outcomes[0].At/width, 0, 0.0
@@ -61,7 +62,7 @@ func byWindow(r *sim.Result, width time.Duration, grantedOnly bool, value func(s
 }
 
 func hit(o sim.Outcome) float64 {
-	if o.Status == sim.Granted {
+	if o.Status == overlay.OK {
 		return 100
 	}
 	return 0
@@ -113,7 +114,7 @@ func complexFigures(results []*sim.Result) []simreport.Section {
 func scatter(charts *panels, r *sim.Result, c cost, title string) {
 	chart := charts.on(simreport.Chart{Title: title, X: axisTime, Y: c.axis, Kind: simreport.Density})
 	for _, o := range r.Outcomes {
-		if o.Status == sim.Granted {
+		if o.Status == overlay.OK {
 			chart.Add("", o.At.Seconds(), c.of(o))
 		}
 	}
