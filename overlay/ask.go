@@ -67,7 +67,8 @@ type Ask struct {
 	Ranker query.Ranker
 
 	// Compare, if not zero, is enough hosts for a preference or a ranker to choose
-	// among. Otherwise every host that could serve the request is asked.
+	// among; it makes do with fewer once several times as many have answered. Otherwise
+	// every host that could serve the request is asked.
 	Compare int
 
 	// Grow, if set, adds what is reserved to a lease that this node holds.

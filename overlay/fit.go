@@ -123,15 +123,20 @@ func (m *Machine) evaluateEarly(r *request) {
 	}
 }
 
+// fullPerCompared bounds how far a request looks for hosts to compare, in hosts that answer for
+// each that it wants. Otherwise, in a nearly full cluster, every request would ask everyone.
+const fullPerCompared = 4
+
 // comparedEnough reports whether each search that runs has found as many owners to choose
-// among as were asked for. One with nothing free is no choice.
+// among as were asked for, or has tried for long enough. One with nothing free is no choice.
 func (r *request) comparedEnough() bool {
+	want := int64(r.Compare)
 	for part, s := range r.searches {
-		if s.running && (r.Compare == 0 || r.totals[part].owners < int64(r.Compare)) {
-			return false
+		if s.running && r.totals[part].owners < want {
+			return int64(len(r.owners)) >= fullPerCompared*want
 		}
 	}
-	return true
+	return want > 0
 }
 
 // evaluateFully decides, now that every search has ended.

@@ -49,14 +49,16 @@ func reserve(t *testing.T, c *strategytest.Cluster, request string) *overlay.Lea
 	return r.Lease
 }
 
-func TestFullHostsDoNotCountTowardsCompare(t *testing.T) {
-	hosts := make([]codec.Host, 40)
+// compareAmong has a ranker compare so many of some hosts, of which only every so many is free. It
+// returns how many free ones the ranker saw, and what that cost.
+func compareAmong(t *testing.T, compare, count, every int) (free, messages int) {
+	hosts := make([]codec.Host, count)
 	for i := range hosts {
 		hosts[i] = codec.NewHost(fmt.Sprint("n", i), codec.GPUs(1, nil))
 	}
 	c := clusterOf(t, sweeper{}, hosts...)
 	for i, h := range hosts {
-		if i%10 != 0 {
+		if i%every != 0 {
 			reserve(t, c, "1 gpu(host = "+h.Name+")")
 		}
 	}
@@ -67,8 +69,23 @@ func TestFullHostsDoNotCountTowardsCompare(t *testing.T) {
 		}
 		return 0, true
 	})
-	if r := c.Ask(0, overlay.Ask{Request: query.MustParse("1 gpu"), Ranker: ranker, Compare: 4}); r.Err != nil || len(seen) != 4 {
-		t.Errorf("of four free hosts the ranker saw %v, and the error is %v", seen, r.Err)
+	r := c.Ask(0, overlay.Ask{Request: query.MustParse("1 gpu"), Ranker: ranker, Compare: compare})
+	if r.Err != nil {
+		t.Fatal(r.Err)
+	}
+	return len(seen), r.Answer.Messages
+}
+
+func TestFullHostsDoNotCountTowardsCompare(t *testing.T) {
+	if free, _ := compareAmong(t, 4, 16, 4); free != 4 {
+		t.Errorf("of four free hosts the ranker saw %d", free)
+	}
+}
+
+func TestCompareStillBoundsASearchOfAFullCluster(t *testing.T) {
+	const hosts = 100
+	if _, messages := compareAmong(t, 6, hosts, 20); messages >= 2*hosts {
+		t.Errorf("it took %d messages, as if every host were asked", messages)
 	}
 }
 
