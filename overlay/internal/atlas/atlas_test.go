@@ -446,7 +446,8 @@ func TestANewcomersRowDoesNotHideAnOlderOneForItsPrefix(t *testing.T) {
 	newcomer, older := row(1, codec.Cores(1, nil), 2), row(2, codec.GPUs(1, nil), 1)
 	watcher.consider(newcomer)
 	watcher.consider(older)
-	if got := watcher.rowOf(older.Key); got.Size != 2 || !got.Summary.Covers(older.Summary) || !got.Summary.Covers(newcomer.Summary) {
+	if got := watcher.rowOf(older.Key); got.Size != 2 || slices.Contains(got.Summary.Covering(older.Summary), -1) ||
+		slices.Contains(got.Summary.Covering(newcomer.Summary), -1) {
 		t.Errorf("the row has %d members, and the summary %v", got.Size, got.Summary)
 	}
 }
