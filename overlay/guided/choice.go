@@ -152,11 +152,20 @@ func (a *agent) spend(sq overlay.SubQuery, c choice, portions int64) {
 	}
 	now := a.env.Now().Mono
 	a.spending = slices.DeleteFunc(a.spending, func(s spent) bool { return s.heardBy+spentFor <= now })
-	a.spending = append(a.spending[max(0, len(a.spending)+1-maxSpent):], spent{c.Prefix, sq.Kind(), c.all - c.spent, portions, now, now + lag(c.Region)})
+	a.spending = append(a.spending[max(0, len(a.spending)+1-maxSpent):], spent{c.Prefix, sq.Kind(), c.all - c.spent, portions, now, now + a.lag(c.Region)})
 }
 
-// lag guesses how long a region takes to pass a seek down, and its new supply up: a round
-// trip for each level, at sixteen regions to a level.
-func lag(r overlay.Region) time.Duration {
-	return r.RoundTrip * time.Duration(1+(bits.Len(uint(r.Size-1))+3)/4)
+// lag is how long a region may take to pass a seek down, and its new supply up. It errs on the
+// long side, since a head that forgets too soon sends seek after seek for what is gone. Levels
+// are seldom full, and the links within a region may be as slow as this node's slowest.
+func (a *agent) lag(r overlay.Region) time.Duration {
+	const tripsPerLevel = 3
+	levels := (bits.Len(uint(r.Size-1)) + 3) / 4
+	var slowest time.Duration
+	if levels > 0 {
+		for other := range a.env.Regions(a.env.Heads()) {
+			slowest = max(slowest, other.RoundTrip)
+		}
+	}
+	return r.RoundTrip + slowest*time.Duration(tripsPerLevel*levels)
 }
