@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 
 	"github.com/gohard/go-hard/adapters/tcp"
 	"github.com/gohard/go-hard/codec"
@@ -77,6 +78,9 @@ func serve(input io.Reader, output io.Writer) (err error) {
 	var s share
 	if err := json.NewDecoder(input).Decode(&s); err != nil {
 		return err
+	}
+	if s.To-s.From == 1 && os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(1) // as hard serve does
 	}
 	var addrs []string
 	for host := s.From; host < s.To; host++ {

@@ -55,7 +55,8 @@ func serveCommand(a *app) *cobra.Command {
 		Long: `Run a node that offers this machine, or one host of --system, until SIGTERM or SIGINT.
 
 It logs to standard error, and prints one line on standard output when it has joined.
-Its leases are kept in its folder, and outlive a restart or a crash.`,
+Its leases are kept in its folder, and outlive a restart or a crash. It uses one
+processor at a time, unless $GOMAXPROCS says otherwise.`,
 		Example: `  hard serve --keep-cores 1 --label rack=r1
   hard serve --listen :7460 --tls /etc/hard/member --join n01,n02`,
 		Args: noArguments,
@@ -84,6 +85,11 @@ Its leases are kept in its folder, and outlive a restart or a crash.`,
 }
 
 func (a *app) serve(ctx context.Context, f *serveFlags) (err error) {
+	// A node works under one lock. More threads mostly wake each other, on cores that it leases out.
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(1)
+		defer runtime.SetDefaultGOMAXPROCS()
+	}
 	var cfg hard.Config
 	if cfg.Logger, err = a.logger(f.logLevel); err != nil {
 		return err
