@@ -63,6 +63,10 @@ type Config struct {
 	// its clients'.
 	Ranker query.Ranker
 
+	// Compare stands in for the option of that name in this node's requests, and its
+	// clients', that give none. Zero sets no bound.
+	Compare int
+
 	// Cache may be shared by the nodes of a process. By default each has its own.
 	Cache *cache.Cache
 

@@ -2,9 +2,11 @@ package hard_test
 
 import (
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/gohard/go-hard/adapters"
 	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/hard"
 	"github.com/gohard/go-hard/overlay"
@@ -141,4 +143,27 @@ func TestAClientTurnsToAnotherMember(t *testing.T) {
 			c.Errorf("%+v", status)
 		}
 	})
+}
+
+func TestANodesCompareBoundsTheRequestsThatGiveNone(t *testing.T) {
+	const size = 40
+	inClusterWith(t, hard.Config{Compare: 2}, hosts(size, 4, 0), func(c *cluster) {
+		messages := func(n *hard.Node, options ...hard.Option) int {
+			found, err := n.Find(c.Context(), query.MustParse("1 core prefer idle"), options...)
+			c.must(err)
+			return found.Cost().Messages
+		}
+		for name, n := range map[string]*hard.Node{"a member": c.nodes[0], "a client": c.client(c.nodes[0], adapters.Client)} {
+			if few, all := messages(n), messages(n, hard.Compare(size)); few >= size || all < size {
+				c.Errorf("%s took %d messages by the node's bound, and %d by its own", name, few, all)
+			}
+		}
+		choosy := c.open(hard.Config{Name: "choosy", Transport: c.net.Dial(), Join: []string{c.nodes[0].Addr()}, Compare: size}, "")
+		if all := messages(choosy); all < size {
+			c.Errorf("a client with a bound of its own took %d messages", all)
+		}
+	})
+	if _, err := hard.Open(hard.Config{Compare: -1}); err == nil || !strings.Contains(err.Error(), "negative") {
+		t.Errorf("a negative bound: %v", err)
+	}
 }

@@ -70,7 +70,8 @@ func Detached() Option { return Option{func(a *overlay.Ask) { a.Detached = true 
 func RankBy(r query.Ranker) Option { return Option{func(a *overlay.Ask) { a.Ranker = r }} }
 
 // Compare lets a preference or a ranker choose among about so many hosts, or fewer where
-// most are full. Without it, they see every host that could serve the request, at two messages each.
+// most are full. It takes the place of Config.Compare. With neither, they see every host that
+// could serve the request, at two messages each.
 func Compare(hosts int) Option { return Option{func(a *overlay.Ask) { a.Compare = hosts }} }
 
 // WithPath brings back every step that a request takes, in Cost.Path. It needs no tracer.

@@ -3,6 +3,7 @@ package overlay
 // This file is a request from its caller's side: how it is asked, and how its outcome comes back.
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -67,8 +68,8 @@ type Ask struct {
 	Ranker query.Ranker
 
 	// Compare, if not zero, is enough hosts for a preference or a ranker to choose
-	// among; it makes do with fewer once several times as many have answered. Otherwise
-	// every host that could serve the request is asked.
+	// among; it makes do with fewer once several times as many have answered. Zero is
+	// Config.Compare, and without that every host that could serve the request is asked.
 	Compare int
 
 	// Grow, if set, adds what is reserved to a lease that this node holds.
@@ -161,8 +162,13 @@ func (m *Machine) mainQuery(p *pending) (*wire.MainQuery, error) {
 	terms.Holder = p.holder
 	return &wire.MainQuery{
 		Id: uint64(p.call), Mode: wire.Mode(a.Mode), Request: request, Terms: terms, Secret: p.secret,
-		Timeout: int64(a.Timeout), Wait: int64(a.Wait), Local: a.Local, Compare: uint32(min(a.Compare, math.MaxInt32)),
+		Timeout: int64(a.Timeout), Wait: int64(a.Wait), Local: a.Local, Compare: m.compareFor(a.Compare),
 	}, nil
+}
+
+// compareFor returns how many hosts to compare for a request that asks for so many.
+func (m *Machine) compareFor(asked int) uint32 {
+	return uint32(min(cmp.Or(asked, m.cfg.Compare), math.MaxInt32))
 }
 
 func (m *Machine) checkAsk(a *Ask) error {

@@ -83,6 +83,9 @@ type Config struct {
 	Strategy Strategy
 	Ranker   query.Ranker // nil leaves the choice to the request
 
+	// Compare is Ask.Compare for the requests that give none, those of a member's clients too.
+	Compare int
+
 	// MaxTerm caps every lease, and must be the same across the cluster. Zero is
 	// DefaultMaxTerm.
 	MaxTerm time.Duration
@@ -125,6 +128,8 @@ func (c *Config) complete() error {
 		return errors.New("the node needs a name")
 	case c.MaxTerm < MinTerm:
 		return fmt.Errorf("MaxTerm is %v, but must be at least %v", c.MaxTerm, MinTerm)
+	case c.Compare < 0:
+		return fmt.Errorf("the number of hosts to compare is %d, but cannot be negative", c.Compare)
 	case c.Client && c.Host != nil:
 		return errors.New("a client cannot offer a host")
 	case !c.Client && c.Strategy == nil:

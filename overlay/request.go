@@ -56,6 +56,7 @@ func (m *Machine) register(msg *wire.MainQuery, ranker query.Ranker, in scope, d
 	if r.ranker == nil {
 		r.ranker = m.cfg.Ranker
 	}
+	r.Compare = m.compareFor(int(r.Compare))
 	if len(m.requests) >= maxRequests || m.shedding {
 		m.reject(r, &wire.MainReply{Status: wire.Status_STATUS_INCOMPLETE, Why: fmt.Sprintf("node %s is overloaded", m.cfg.Name)})
 		return

@@ -29,17 +29,17 @@ var plainRankers = map[string]func() query.Ranker{
 	"leastwaste": func() query.Ranker { return &leastwaste.Ranker{} },
 }
 
-// A compareFlag bounds the hosts that one request's preferences, or a ranker, choose among.
+// A compareFlag bounds the hosts that a request's preferences, or a ranker, choose among.
 type compareFlag struct{ intFlag }
 
 func (f *compareFlag) add(cmd *cobra.Command) {
-	cmd.Flags().Var(f, "compare", "let a preference or a ranker choose among about this many hosts (default: all that could serve)")
+	cmd.Flags().Var(f, "compare", "let a preference or a ranker choose among about this many hosts (default: the node's --compare, else all that could serve)")
 }
 
 func (f *compareFlag) Set(text string) error {
 	err := f.intFlag.Set(text)
 	if err == nil && f.intFlag < 0 {
-		return errors.New("expected a number of hosts, or 0 for all")
+		return errors.New("expected a number of hosts, or 0 for the default")
 	}
 	return err
 }
@@ -50,13 +50,22 @@ func (f *compareFlag) option() hard.Option { return hard.Compare(int(f.intFlag))
 type rankerFlags struct {
 	name      string
 	threshold float64
+	compare   compareFlag
 	predictor *loadpredict.Predictor
 }
 
 func (f *rankerFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.name, "ranker", "", "choose among the hosts that could serve a request made through this node, by `NAME`: "+strings.Join(rankerNames, ", "))
 	cmd.Flags().Float64Var(&f.threshold, "max-load", loadpredict.DefaultThreshold, "the predicted `LOAD` past which loadpredict refuses a host")
+	cmd.Flags().Var(&f.compare, "compare", "choose among about this many hosts for a request that gives no --compare (default: all that could serve)")
 	completeFlag(cmd, "ranker", rankerNames...)
+}
+
+// configure sets how the node chooses. The config has its folder and its logger by now.
+func (f *rankerFlags) configure(cfg *hard.Config) (err error) {
+	cfg.Compare = int(f.compare.intFlag)
+	cfg.Ranker, err = f.open(*cfg)
+	return err
 }
 
 func (f *rankerFlags) open(cfg hard.Config) (_ query.Ranker, err error) {

@@ -115,7 +115,7 @@ func (a *app) serve(ctx context.Context, f *serveFlags) (err error) {
 			return err
 		}
 	}
-	if cfg.Ranker, err = f.ranker.open(cfg); err != nil {
+	if err := f.ranker.configure(&cfg); err != nil {
 		return err
 	}
 	if cfg.Transport, err = f.transport(network, cfg.Name); err != nil {
