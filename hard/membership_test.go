@@ -125,6 +125,18 @@ func TestADrainIsTheReasonAndSurvivesARestart(t *testing.T) {
 	})
 }
 
+func TestAClientsErrorHasTheCauseThatItsMemberMet(t *testing.T) {
+	inCluster(t, hosts(3, 1, 0), func(c *cluster) {
+		operator := c.client(c.nodes[0], adapters.Operator)
+		if err := operator.Forget(c.Context(), "nobody"); !errors.Is(err, hard.ErrNotFound) || !strings.Contains(err.Error(), `host "nobody" was not found`) {
+			c.Errorf("forgetting a host that does not exist: %v", err)
+		}
+		if err := operator.Forget(c.Context(), "n1"); err == nil || errors.Is(err, hard.ErrNotFound) || errors.Is(err, hard.ErrSilent) {
+			c.Errorf("forgetting a live host: %v", err)
+		}
+	})
+}
+
 func TestASecondNodeWithTheSameNameOrResourcesIsRefused(t *testing.T) {
 	inCluster(t, hosts(20, 4, 0), func(c *cluster) {
 		for i, cfg := range []hard.Config{c.config("n7", host("other", 9, 1)), c.config("other", host("n7", 4, 0)), c.config("n7", host("n7", 4, 0))} {

@@ -159,17 +159,6 @@ func silence(p Peer) error {
 	return fmt.Errorf("%s %w", p.Name, ErrSilent)
 }
 
-// errorOf returns the error in a reply, if it is a Done that has one.
-func errorOf(l letter) error {
-	switch done := l.GetDone(); {
-	case done.GetForbidden():
-		return fmt.Errorf("%w: %s", ErrForbidden, done.Error)
-	case done.GetError() != "":
-		return errors.New(done.Error)
-	}
-	return nil
-}
-
 // A gather waits for several things to end, and joins their errors.
 type gather struct {
 	pending int

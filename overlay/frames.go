@@ -149,7 +149,7 @@ func accessFor(f *wire.Frame) Access {
 func (m *Machine) forbid(l letter, need Access) {
 	role := map[Access]string{MemberAccess: "member", OperatorAccess: "operator"}[need]
 	if l.Call != 0 {
-		m.reply(l, &wire.Frame{Body: &wire.Frame_Done{Done: &wire.Done{Error: "that takes the " + role + " role", Forbidden: true}}})
+		m.replyDone(l, fmt.Errorf("%w: that takes the %s role", ErrForbidden, role))
 	}
 	if m.now.Mono >= m.forbidAt {
 		m.forbidAt = m.now.Mono + time.Second
@@ -253,9 +253,5 @@ func (m *Machine) replyIn(to letter, in scope, f *wire.Frame) {
 }
 
 func (m *Machine) replyDone(to letter, err error) {
-	done := &wire.Done{}
-	if err != nil {
-		done.Error = err.Error()
-	}
-	m.reply(to, &wire.Frame{Body: &wire.Frame_Done{Done: done}})
+	m.reply(to, &wire.Frame{Body: &wire.Frame_Done{Done: doneOf(err)}})
 }

@@ -49,12 +49,7 @@ func (m *Machine) route(msg *wire.Locate, done func(*wire.Located, error)) {
 		msg.ReplyTo, msg.Hops = string(m.cfg.Addr), 1
 	}
 	m.viaMember(func() *wire.Frame { return &wire.Frame{Body: &wire.Frame_Locate{Locate: msg}} },
-		func(l letter, err error) {
-			if err == nil && l.GetLocated().GetError() != "" {
-				err = errors.New(l.GetLocated().Error)
-			}
-			done(l.GetLocated(), err)
-		})
+		func(l letter, err error) { done(l.GetLocated(), err) })
 }
 
 func (m *Machine) onLocate(l letter, msg *wire.Locate) {
@@ -69,7 +64,8 @@ func (m *Machine) onLocate(l letter, msg *wire.Locate) {
 	if msg.Hops == 0 || l.access < MemberAccess { // a client's, which only this node can answer
 		m.route(&wire.Locate{Tree: msg.Tree, Key: msg.Key}, func(reply *wire.Located, err error) {
 			if err != nil {
-				reply = &wire.Located{Error: err.Error()}
+				m.replyDone(l, err)
+				return
 			}
 			m.reply(l, &wire.Frame{Body: &wire.Frame_Located{Located: reply}})
 		})

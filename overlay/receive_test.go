@@ -218,6 +218,36 @@ func TestAReplyOfAnUnknownKindIsNoAcknowledgement(t *testing.T) {
 	}
 }
 
+func TestAClientLearnsWhyItsMemberFailed(t *testing.T) {
+	for name, c := range map[string]struct {
+		tamper func(*wire.Frame) bool
+		want   error
+		words  string
+	}{
+		"a roster that answers": {nil, overlay.ErrNotFound, `host "nobody" was not found on the roster`},
+		"a silent roster":       {func(f *wire.Frame) bool { return f.GetLocate() == nil }, overlay.ErrSilent, "the cluster did not answer"},
+		"a later version's cause": {func(f *wire.Frame) bool {
+			if done := f.GetDone(); done != nil {
+				done.Cause = 99
+			}
+			return true
+		}, nil, `host "nobody" was not found on the roster`},
+	} {
+		w := newTrio(t)
+		w.tamper = c.tamper
+		w.machines[2].Forget(w.now, "nobody")
+		if w.run(time.Minute); len(w.results) != 1 || w.results[0].Err == nil {
+			t.Fatalf("%s: the results are %+v", name, w.results)
+		}
+		got := w.results[0].Err
+		for _, cause := range []error{overlay.ErrNotFound, overlay.ErrSilent, overlay.ErrForbidden} {
+			if errors.Is(got, cause) != errors.Is(c.want, cause) || got.Error() != c.words {
+				t.Errorf("%s: got %q, want %q with the cause %v", name, got, c.words, c.want)
+			}
+		}
+	}
+}
+
 func FuzzHandle(f *testing.F) {
 	w := newTrio(f)
 	w.begin()

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -94,7 +93,7 @@ func (a *app) withClient(cmd *cobra.Command, f *clientFlags, do func(context.Con
 // gives up after a few seconds. The call must be safe to make twice.
 func insist(ctx context.Context, call func() error) error {
 	err := call()
-	for onlySilent(err) {
+	for errors.Is(err, hard.ErrSilent) && !errors.Is(err, hard.ErrLost) {
 		select {
 		case <-ctx.Done():
 			return err
@@ -107,15 +106,6 @@ func insist(ctx context.Context, call func() error) error {
 		err = again
 	}
 	return err
-}
-
-// onlySilent reports whether a call might yet succeed if some node answered. What a member
-// met on a client's behalf comes back only as words.
-func onlySilent(err error) bool {
-	if err == nil || errors.Is(err, hard.ErrLost) {
-		return false
-	}
-	return errors.Is(err, hard.ErrSilent) || strings.HasSuffix(err.Error(), hard.ErrSilent.Error())
 }
 
 // members looks up the addresses that a client asks through.

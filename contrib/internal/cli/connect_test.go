@@ -14,17 +14,17 @@ import (
 func TestACallIsRepeatedUntilTheTimeout(t *testing.T) {
 	const patience, timeout = 5 * time.Second, 18 * time.Second
 	silent := fmt.Errorf("n1 %w", hard.ErrSilent)
-	reported, lost := errors.New(silent.Error()), errors.Join(silent, hard.ErrLost)
+	alike, lost := errors.New(silent.Error()), errors.Join(silent, hard.ErrLost)
 	for name, c := range map[string]struct {
 		outcomes []error
 		want     error
 		took     time.Duration
 	}{
-		"an owner that comes back":  {[]error{silent, silent, nil}, nil, 3*patience + 2*askAgainAfter},
-		"silence that a member met": {[]error{reported, nil}, nil, 2*patience + askAgainAfter},
-		"an owner that stays away":  {[]error{silent, silent, silent, silent}, silent, timeout},
-		"a lease that is lost":      {[]error{lost}, lost, patience},
-		"a role that is too low":    {[]error{hard.ErrForbidden}, hard.ErrForbidden, patience},
+		"an owner that comes back":        {[]error{silent, silent, nil}, nil, 3*patience + 2*askAgainAfter},
+		"other trouble in the same words": {[]error{alike}, alike, patience},
+		"an owner that stays away":        {[]error{silent, silent, silent, silent}, silent, timeout},
+		"a lease that is lost":            {[]error{lost}, lost, patience},
+		"a role that is too low":          {[]error{hard.ErrForbidden}, hard.ErrForbidden, patience},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), timeout)

@@ -847,7 +847,6 @@ func (x *Locate) GetVia() []byte {
 type Located struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Listings      []*Listing             `protobuf:"bytes,1,rep,name=listings,proto3" json:"listings,omitempty"`
-	Error         string                 `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -887,13 +886,6 @@ func (x *Located) GetListings() []*Listing {
 		return x.Listings
 	}
 	return nil
-}
-
-func (x *Located) GetError() string {
-	if x != nil {
-		return x.Error
-	}
-	return ""
 }
 
 type Listing struct {
@@ -1278,10 +1270,9 @@ const file_overlay_internal_wire_atlas_proto_rawDesc = "" +
 	"\x06forget\x18\x03 \x01(\bR\x06forget\x12\x19\n" +
 	"\breply_to\x18\x04 \x01(\tR\areplyTo\x12\x12\n" +
 	"\x04hops\x18\x05 \x01(\rR\x04hops\x12\x10\n" +
-	"\x03via\x18\x06 \x01(\fR\x03via\"M\n" +
+	"\x03via\x18\x06 \x01(\fR\x03via\"7\n" +
 	"\aLocated\x12,\n" +
-	"\blistings\x18\x01 \x03(\v2\x10.hard.v1.ListingR\blistings\x12\x14\n" +
-	"\x05error\x18\x02 \x01(\tR\x05error\"I\n" +
+	"\blistings\x18\x01 \x03(\v2\x10.hard.v1.ListingR\blistings\"I\n" +
 	"\aListing\x12*\n" +
 	"\acontact\x18\x01 \x01(\v2\x10.hard.v1.ContactR\acontact\x12\x12\n" +
 	"\x04card\x18\x02 \x01(\fR\x04card\"\x86\x01\n" +

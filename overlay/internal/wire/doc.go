@@ -7,7 +7,7 @@
 //   - It ignores a field that it does not know, so none may restrict what a frame allows.
 //   - It answers a call whose body, verb, mode, manner or tree it does not know with an
 //     error in a Done, and drops any other such frame. See understood, in package overlay.
-//   - It takes a Status that it does not know for incomplete.
+//   - It takes a Status that it does not know for incomplete, and a Done's Cause for none.
 //   - It makes a hash of its Accord, which must equal its neighbours', so Accord cannot grow.
 //
 // Every enum is numbered from zero, with no gaps.

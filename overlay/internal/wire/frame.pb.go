@@ -21,6 +21,59 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Cause is what a program may test the error for. One that is not known counts as CAUSE_OTHER.
+type Done_Cause int32
+
+const (
+	Done_CAUSE_OTHER     Done_Cause = 0
+	Done_CAUSE_FORBIDDEN Done_Cause = 1 // the sender's role is too low
+	Done_CAUSE_SILENT    Done_Cause = 2 // a node that was needed did not answer
+	Done_CAUSE_NOT_FOUND Done_Cause = 3 // the cluster has no such host or lease
+)
+
+// Enum value maps for Done_Cause.
+var (
+	Done_Cause_name = map[int32]string{
+		0: "CAUSE_OTHER",
+		1: "CAUSE_FORBIDDEN",
+		2: "CAUSE_SILENT",
+		3: "CAUSE_NOT_FOUND",
+	}
+	Done_Cause_value = map[string]int32{
+		"CAUSE_OTHER":     0,
+		"CAUSE_FORBIDDEN": 1,
+		"CAUSE_SILENT":    2,
+		"CAUSE_NOT_FOUND": 3,
+	}
+)
+
+func (x Done_Cause) Enum() *Done_Cause {
+	p := new(Done_Cause)
+	*p = x
+	return p
+}
+
+func (x Done_Cause) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Done_Cause) Descriptor() protoreflect.EnumDescriptor {
+	return file_overlay_internal_wire_frame_proto_enumTypes[0].Descriptor()
+}
+
+func (Done_Cause) Type() protoreflect.EnumType {
+	return &file_overlay_internal_wire_frame_proto_enumTypes[0]
+}
+
+func (x Done_Cause) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Done_Cause.Descriptor instead.
+func (Done_Cause) EnumDescriptor() ([]byte, []int) {
+	return file_overlay_internal_wire_frame_proto_rawDescGZIP(), []int{2, 0}
+}
+
 // A Frame is what one node sends another. Durations are nanoseconds throughout,
 // and times are nanoseconds since 1970.
 type Frame struct {
@@ -722,7 +775,7 @@ func (x *Trace) GetSent() uint64 {
 type Done struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Error         string                 `protobuf:"bytes,1,opt,name=error,proto3" json:"error,omitempty"`
-	Forbidden     bool                   `protobuf:"varint,2,opt,name=forbidden,proto3" json:"forbidden,omitempty"` // the sender's role is too low
+	Cause         Done_Cause             `protobuf:"varint,2,opt,name=cause,proto3,enum=hard.v1.Done_Cause" json:"cause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -764,11 +817,11 @@ func (x *Done) GetError() string {
 	return ""
 }
 
-func (x *Done) GetForbidden() bool {
+func (x *Done) GetCause() Done_Cause {
 	if x != nil {
-		return x.Forbidden
+		return x.Cause
 	}
-	return false
+	return Done_CAUSE_OTHER
 }
 
 // Greet asks a node who it is and what it believes the cluster agrees on.
@@ -1163,10 +1216,15 @@ const file_overlay_internal_wire_frame_proto_rawDesc = "" +
 	"\x04path\x18\x04 \x01(\bR\x04path\x12#\n" +
 	"\x05steps\x18\x05 \x03(\v2\r.hard.v1.StepR\x05steps\x12\x12\n" +
 	"\x04step\x18\x06 \x01(\x06R\x04step\x12\x12\n" +
-	"\x04sent\x18\a \x01(\x06R\x04sent\":\n" +
+	"\x04sent\x18\a \x01(\x06R\x04sent\"\x9d\x01\n" +
 	"\x04Done\x12\x14\n" +
-	"\x05error\x18\x01 \x01(\tR\x05error\x12\x1c\n" +
-	"\tforbidden\x18\x02 \x01(\bR\tforbidden\"0\n" +
+	"\x05error\x18\x01 \x01(\tR\x05error\x12)\n" +
+	"\x05cause\x18\x02 \x01(\x0e2\x13.hard.v1.Done.CauseR\x05cause\"T\n" +
+	"\x05Cause\x12\x0f\n" +
+	"\vCAUSE_OTHER\x10\x00\x12\x13\n" +
+	"\x0fCAUSE_FORBIDDEN\x10\x01\x12\x10\n" +
+	"\fCAUSE_SILENT\x10\x02\x12\x13\n" +
+	"\x0fCAUSE_NOT_FOUND\x10\x03\"0\n" +
 	"\x05Greet\x12'\n" +
 	"\x06accord\x18\x01 \x01(\v2\x0f.hard.v1.AccordR\x06accord\"\x8e\x01\n" +
 	"\aWelcome\x12'\n" +
@@ -1204,83 +1262,86 @@ func file_overlay_internal_wire_frame_proto_rawDescGZIP() []byte {
 	return file_overlay_internal_wire_frame_proto_rawDescData
 }
 
+var file_overlay_internal_wire_frame_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_overlay_internal_wire_frame_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_overlay_internal_wire_frame_proto_goTypes = []any{
-	(*Frame)(nil),     // 0: hard.v1.Frame
-	(*Trace)(nil),     // 1: hard.v1.Trace
-	(*Done)(nil),      // 2: hard.v1.Done
-	(*Greet)(nil),     // 3: hard.v1.Greet
-	(*Welcome)(nil),   // 4: hard.v1.Welcome
-	(*Accord)(nil),    // 5: hard.v1.Accord
-	(*Relay)(nil),     // 6: hard.v1.Relay
-	(*Fragment)(nil),  // 7: hard.v1.Fragment
-	(*Report)(nil),    // 8: hard.v1.Report
-	(*Chart)(nil),     // 9: hard.v1.Chart
-	(*Strategy)(nil),  // 10: hard.v1.Strategy
-	(*Offer)(nil),     // 11: hard.v1.Offer
-	(*Grant)(nil),     // 12: hard.v1.Grant
-	(*Granted)(nil),   // 13: hard.v1.Granted
-	(*Renew)(nil),     // 14: hard.v1.Renew
-	(*Release)(nil),   // 15: hard.v1.Release
-	(*Hold)(nil),      // 16: hard.v1.Hold
-	(*Decline)(nil),   // 17: hard.v1.Decline
-	(*Shrink)(nil),    // 18: hard.v1.Shrink
-	(*Probe)(nil),     // 19: hard.v1.Probe
-	(*Findings)(nil),  // 20: hard.v1.Findings
-	(*Gone)(nil),      // 21: hard.v1.Gone
-	(*Locate)(nil),    // 22: hard.v1.Locate
-	(*Located)(nil),   // 23: hard.v1.Located
-	(*MainQuery)(nil), // 24: hard.v1.MainQuery
-	(*MainReply)(nil), // 25: hard.v1.MainReply
-	(*Measure)(nil),   // 26: hard.v1.Measure
-	(*Measured)(nil),  // 27: hard.v1.Measured
-	(*Command)(nil),   // 28: hard.v1.Command
-	(*Survey)(nil),    // 29: hard.v1.Survey
-	(*History)(nil),   // 30: hard.v1.History
-	(*Drain)(nil),     // 31: hard.v1.Drain
-	(*Revoke)(nil),    // 32: hard.v1.Revoke
-	(*Step)(nil),      // 33: hard.v1.Step
+	(Done_Cause)(0),   // 0: hard.v1.Done.Cause
+	(*Frame)(nil),     // 1: hard.v1.Frame
+	(*Trace)(nil),     // 2: hard.v1.Trace
+	(*Done)(nil),      // 3: hard.v1.Done
+	(*Greet)(nil),     // 4: hard.v1.Greet
+	(*Welcome)(nil),   // 5: hard.v1.Welcome
+	(*Accord)(nil),    // 6: hard.v1.Accord
+	(*Relay)(nil),     // 7: hard.v1.Relay
+	(*Fragment)(nil),  // 8: hard.v1.Fragment
+	(*Report)(nil),    // 9: hard.v1.Report
+	(*Chart)(nil),     // 10: hard.v1.Chart
+	(*Strategy)(nil),  // 11: hard.v1.Strategy
+	(*Offer)(nil),     // 12: hard.v1.Offer
+	(*Grant)(nil),     // 13: hard.v1.Grant
+	(*Granted)(nil),   // 14: hard.v1.Granted
+	(*Renew)(nil),     // 15: hard.v1.Renew
+	(*Release)(nil),   // 16: hard.v1.Release
+	(*Hold)(nil),      // 17: hard.v1.Hold
+	(*Decline)(nil),   // 18: hard.v1.Decline
+	(*Shrink)(nil),    // 19: hard.v1.Shrink
+	(*Probe)(nil),     // 20: hard.v1.Probe
+	(*Findings)(nil),  // 21: hard.v1.Findings
+	(*Gone)(nil),      // 22: hard.v1.Gone
+	(*Locate)(nil),    // 23: hard.v1.Locate
+	(*Located)(nil),   // 24: hard.v1.Located
+	(*MainQuery)(nil), // 25: hard.v1.MainQuery
+	(*MainReply)(nil), // 26: hard.v1.MainReply
+	(*Measure)(nil),   // 27: hard.v1.Measure
+	(*Measured)(nil),  // 28: hard.v1.Measured
+	(*Command)(nil),   // 29: hard.v1.Command
+	(*Survey)(nil),    // 30: hard.v1.Survey
+	(*History)(nil),   // 31: hard.v1.History
+	(*Drain)(nil),     // 32: hard.v1.Drain
+	(*Revoke)(nil),    // 33: hard.v1.Revoke
+	(*Step)(nil),      // 34: hard.v1.Step
 }
 var file_overlay_internal_wire_frame_proto_depIdxs = []int32{
-	1,  // 0: hard.v1.Frame.trace:type_name -> hard.v1.Trace
-	8,  // 1: hard.v1.Frame.report:type_name -> hard.v1.Report
-	9,  // 2: hard.v1.Frame.chart:type_name -> hard.v1.Chart
-	10, // 3: hard.v1.Frame.strategy:type_name -> hard.v1.Strategy
-	11, // 4: hard.v1.Frame.offer:type_name -> hard.v1.Offer
-	12, // 5: hard.v1.Frame.grant:type_name -> hard.v1.Grant
-	13, // 6: hard.v1.Frame.granted:type_name -> hard.v1.Granted
-	14, // 7: hard.v1.Frame.renew:type_name -> hard.v1.Renew
-	15, // 8: hard.v1.Frame.release:type_name -> hard.v1.Release
-	2,  // 9: hard.v1.Frame.done:type_name -> hard.v1.Done
-	16, // 10: hard.v1.Frame.hold:type_name -> hard.v1.Hold
-	17, // 11: hard.v1.Frame.decline:type_name -> hard.v1.Decline
-	18, // 12: hard.v1.Frame.shrink:type_name -> hard.v1.Shrink
-	19, // 13: hard.v1.Frame.probe:type_name -> hard.v1.Probe
-	20, // 14: hard.v1.Frame.findings:type_name -> hard.v1.Findings
-	3,  // 15: hard.v1.Frame.greet:type_name -> hard.v1.Greet
-	4,  // 16: hard.v1.Frame.welcome:type_name -> hard.v1.Welcome
-	21, // 17: hard.v1.Frame.gone:type_name -> hard.v1.Gone
-	22, // 18: hard.v1.Frame.locate:type_name -> hard.v1.Locate
-	23, // 19: hard.v1.Frame.located:type_name -> hard.v1.Located
-	24, // 20: hard.v1.Frame.main_query:type_name -> hard.v1.MainQuery
-	25, // 21: hard.v1.Frame.main_reply:type_name -> hard.v1.MainReply
-	6,  // 22: hard.v1.Frame.relay:type_name -> hard.v1.Relay
-	7,  // 23: hard.v1.Frame.fragment:type_name -> hard.v1.Fragment
-	26, // 24: hard.v1.Frame.measure:type_name -> hard.v1.Measure
-	27, // 25: hard.v1.Frame.measured:type_name -> hard.v1.Measured
-	28, // 26: hard.v1.Frame.command:type_name -> hard.v1.Command
-	29, // 27: hard.v1.Frame.survey:type_name -> hard.v1.Survey
-	30, // 28: hard.v1.Frame.history:type_name -> hard.v1.History
-	31, // 29: hard.v1.Frame.drain:type_name -> hard.v1.Drain
-	32, // 30: hard.v1.Frame.revoke:type_name -> hard.v1.Revoke
-	33, // 31: hard.v1.Trace.steps:type_name -> hard.v1.Step
-	5,  // 32: hard.v1.Greet.accord:type_name -> hard.v1.Accord
-	5,  // 33: hard.v1.Welcome.accord:type_name -> hard.v1.Accord
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	2,  // 0: hard.v1.Frame.trace:type_name -> hard.v1.Trace
+	9,  // 1: hard.v1.Frame.report:type_name -> hard.v1.Report
+	10, // 2: hard.v1.Frame.chart:type_name -> hard.v1.Chart
+	11, // 3: hard.v1.Frame.strategy:type_name -> hard.v1.Strategy
+	12, // 4: hard.v1.Frame.offer:type_name -> hard.v1.Offer
+	13, // 5: hard.v1.Frame.grant:type_name -> hard.v1.Grant
+	14, // 6: hard.v1.Frame.granted:type_name -> hard.v1.Granted
+	15, // 7: hard.v1.Frame.renew:type_name -> hard.v1.Renew
+	16, // 8: hard.v1.Frame.release:type_name -> hard.v1.Release
+	3,  // 9: hard.v1.Frame.done:type_name -> hard.v1.Done
+	17, // 10: hard.v1.Frame.hold:type_name -> hard.v1.Hold
+	18, // 11: hard.v1.Frame.decline:type_name -> hard.v1.Decline
+	19, // 12: hard.v1.Frame.shrink:type_name -> hard.v1.Shrink
+	20, // 13: hard.v1.Frame.probe:type_name -> hard.v1.Probe
+	21, // 14: hard.v1.Frame.findings:type_name -> hard.v1.Findings
+	4,  // 15: hard.v1.Frame.greet:type_name -> hard.v1.Greet
+	5,  // 16: hard.v1.Frame.welcome:type_name -> hard.v1.Welcome
+	22, // 17: hard.v1.Frame.gone:type_name -> hard.v1.Gone
+	23, // 18: hard.v1.Frame.locate:type_name -> hard.v1.Locate
+	24, // 19: hard.v1.Frame.located:type_name -> hard.v1.Located
+	25, // 20: hard.v1.Frame.main_query:type_name -> hard.v1.MainQuery
+	26, // 21: hard.v1.Frame.main_reply:type_name -> hard.v1.MainReply
+	7,  // 22: hard.v1.Frame.relay:type_name -> hard.v1.Relay
+	8,  // 23: hard.v1.Frame.fragment:type_name -> hard.v1.Fragment
+	27, // 24: hard.v1.Frame.measure:type_name -> hard.v1.Measure
+	28, // 25: hard.v1.Frame.measured:type_name -> hard.v1.Measured
+	29, // 26: hard.v1.Frame.command:type_name -> hard.v1.Command
+	30, // 27: hard.v1.Frame.survey:type_name -> hard.v1.Survey
+	31, // 28: hard.v1.Frame.history:type_name -> hard.v1.History
+	32, // 29: hard.v1.Frame.drain:type_name -> hard.v1.Drain
+	33, // 30: hard.v1.Frame.revoke:type_name -> hard.v1.Revoke
+	34, // 31: hard.v1.Trace.steps:type_name -> hard.v1.Step
+	0,  // 32: hard.v1.Done.cause:type_name -> hard.v1.Done.Cause
+	6,  // 33: hard.v1.Greet.accord:type_name -> hard.v1.Accord
+	6,  // 34: hard.v1.Welcome.accord:type_name -> hard.v1.Accord
+	35, // [35:35] is the sub-list for method output_type
+	35, // [35:35] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_overlay_internal_wire_frame_proto_init() }
@@ -1329,13 +1390,14 @@ func file_overlay_internal_wire_frame_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_overlay_internal_wire_frame_proto_rawDesc), len(file_overlay_internal_wire_frame_proto_rawDesc)),
-			NumEnums:      0,
+			NumEnums:      1,
 			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_overlay_internal_wire_frame_proto_goTypes,
 		DependencyIndexes: file_overlay_internal_wire_frame_proto_depIdxs,
+		EnumInfos:         file_overlay_internal_wire_frame_proto_enumTypes,
 		MessageInfos:      file_overlay_internal_wire_frame_proto_msgTypes,
 	}.Build()
 	File_overlay_internal_wire_frame_proto = out.File
