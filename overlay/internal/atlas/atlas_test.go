@@ -430,6 +430,20 @@ func TestAMemberThatLeavesIsOffEveryMap(t *testing.T) {
 	})
 }
 
+func TestANewcomerIsNotSettledUntilItHasTheRowsAboveIt(t *testing.T) {
+	seeds(t, 300, func(t *testing.T, seed uint64) {
+		n := newNet(t, seed, 6)
+		n.run(5 * time.Second)
+		n.loss = 0.5
+		nd := n.join(n.nodes[0])
+		for range 1500 {
+			if n.run(time.Millisecond); nd.Settled() && nd.Steady() && nd.levels[0].depth > n.nodes[0].levels[0].depth {
+				t.Fatalf("at %v it knows of %d members", n.now, nd.Size())
+			}
+		}
+	})
+}
+
 func TestANewcomersRowDoesNotHideAnOlderOneForItsPrefix(t *testing.T) {
 	n := newNet(t, 0, 1)
 	watcher, schema := n.nodes[0], codec.Standard()

@@ -141,7 +141,7 @@ func (m *Map) OnChart(now time.Duration, name, addr string, c *wire.Chart) {
 		return
 	}
 	m.heard(key)
-	if m.charted = true; c.Founded {
+	if m.charted = true; c.Founded && !c.Unasked { // only an answer has every row that this member lacks
 		m.Found()
 	}
 	m.endMeetings(c.Founded, func(mt *meeting) bool { return mt.with(from, addr) })
@@ -247,13 +247,13 @@ func (m *Map) answered(p *uplink, c *wire.Chart, mirror *Row) {
 		m.hurry()
 		return
 	}
-	if c.Acked > m.acked && c.Acked <= m.epoch {
+	if c.Acked > m.acked && c.Acked <= m.epoch && m.founded {
 		m.acked, m.changed = c.Acked, true
 	}
 	if m.acked < m.epoch && m.founded {
 		p.next = min(p.next, m.now+retryGap) // in case the acknowledgement is lost
 	}
-	p.lists = c.Digest != 0 && c.Digest != m.digest(p.depth, nil)
+	p.lists = !m.founded || c.Digest != 0 && c.Digest != m.digest(p.depth, nil)
 	if len(c.Lacks) > 0 {
 		for depth, s := range m.slots {
 			if depth <= p.depth && slices.Contains(c.Lacks, s.row.hash) {
