@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/bits"
+	"slices"
 	"testing"
 	"time"
 
@@ -335,5 +336,28 @@ func TestANodeIsNotKnownByAnIDThatItCouldForget(t *testing.T) {
 			t.Fatal("it did not start twice")
 		}
 		s.RunFor(10 * time.Second)
+	}
+}
+
+func TestCopiesOfASearchAreNotPassedOn(t *testing.T) {
+	sent := func(copies int) (frames int) {
+		hosts := oneCoreHosts(60)
+		for i := range 30 {
+			hosts[i+1].Vnodes = codec.NewHost("", codec.GPUs(1, nil)).Vnodes
+		}
+		s := newStage(t, 1, hosts...)
+		s.meddle = func(p sim.Packet, delays []time.Duration) []time.Duration {
+			if p.Cause == 0 {
+				return delays
+			}
+			frames++
+			return slices.Repeat(delays, copies)
+		}
+		s.ask(s.Nodes()[59], "20 gpu", overlay.Ask{Mode: overlay.Find})
+		s.RunFor(time.Second)
+		return frames
+	}
+	if once, thrice := sent(1), sent(3); once < 20 || thrice != once {
+		t.Errorf("%d frames were sent, and %d when each arrived three times", once, thrice)
 	}
 }
