@@ -1,6 +1,7 @@
 package bolt
 
 import (
+	"archive/zip"
 	"bytes"
 	"errors"
 	"flag"
@@ -153,6 +154,21 @@ func TestOpensFormat1(t *testing.T) {
 	must(Import(imported, bytes.NewReader(must(os.ReadFile("testdata/format1.export")))))
 	if got, _ := restart(imported); !reflect.DeepEqual(got, want) {
 		t.Errorf("the export has %.20q", got)
+	}
+}
+
+// This folder was copied while its store was open, so its last batches are only in the journal.
+func TestReplaysAJournalOfFormat1(t *testing.T) {
+	if native.Uint16([]byte{1, 0}) != 1 {
+		t.Skip("bbolt files have their machine's byte order, and the fixture is little-endian")
+	}
+	dir, fixture := t.TempDir(), must(zip.OpenReader("testdata/format1-crashed.zip"))
+	defer fixture.Close()
+	check(os.CopyFS(dir, fixture))
+	want := []store.Record{record("leases", "18", "lease 18"), record("leases", "19", "lease 19"), record("leases", "empty", ""),
+		record("queries", "long", string(bytes.Repeat([]byte("0123456789"), 500)))}
+	if got, err := restart(dir); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("the store has %.20q, %v", got, err)
 	}
 }
 
