@@ -1,13 +1,11 @@
 package probe
 
 import (
-	"errors"
-	"io/fs"
-	"os"
 	"regexp"
 	"strings"
 
 	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/internal/textfile"
 	"github.com/gohard/go-hard/contrib/probe/hostlist"
 	"github.com/gohard/go-hard/contrib/probe/hwloc"
 	"github.com/gohard/go-hard/contrib/probe/slurm"
@@ -17,7 +15,7 @@ import (
 // Load reads a .des system, a CSV or TSV host list, hwloc XML or slurm.conf,
 // which it tells apart by content. Errors are of type *codec.InputError.
 func Load(path string) (codec.Inventory, error) {
-	text, err := readFile(path)
+	text, err := textfile.Read(path)
 	if err != nil {
 		return codec.Inventory{}, err
 	}
@@ -46,17 +44,6 @@ func loadSystem(path, text string) (codec.Inventory, error) {
 			Message: "expected a system, but this file describes a " + d.Kind.String()}
 	}
 	return d.Inventory, nil
-}
-
-func readFile(path string) (string, error) {
-	f, err := os.Open(path)
-	if pathErr := new(fs.PathError); errors.As(err, &pathErr) {
-		return "", &codec.InputError{File: path, Message: "cannot be read: " + pathErr.Err.Error()}
-	} else if err != nil {
-		return "", err
-	}
-	defer f.Close()
-	return codec.ReadText(path, f)
 }
 
 var (

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/contrib/internal/table"
+	"github.com/gohard/go-hard/contrib/internal/textfile"
 )
 
 const maxMatrix = 4096 // rows, and columns
@@ -41,7 +42,7 @@ func (l *Latencies) raise(a, b int, d time.Duration) {
 // first row, a cell is the milliseconds of a round trip. Either may be a
 // triangle, and a cell may give its own unit.
 func LoadLatencies(path string) (*Latencies, error) {
-	text, err := readFile(path)
+	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
 	}

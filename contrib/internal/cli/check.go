@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/internal/textfile"
 	"github.com/gohard/go-hard/contrib/probe"
 	"github.com/gohard/go-hard/query"
 )
@@ -123,11 +124,6 @@ func isDescription(path string) bool {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return false
 	}
-	f, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer f.Close()
-	text, err := codec.ReadText(path, f)
+	text, err := textfile.Read(path)
 	return err == nil && query.IsDescription(text)
 }

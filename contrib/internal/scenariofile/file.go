@@ -2,9 +2,7 @@ package scenariofile
 
 import (
 	"errors"
-	"io/fs"
 	"math"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -12,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/internal/textfile"
 	"github.com/gohard/go-hard/contrib/probe"
 	"github.com/gohard/go-hard/query"
 )
@@ -48,12 +47,7 @@ type stream struct {
 // Load reads a scenario file. Paths in it start from its own folder. Errors are of type
 // *codec.InputError.
 func Load(path string) (*File, error) {
-	in, err := os.Open(path)
-	if pathError := (*fs.PathError)(nil); errors.As(err, &pathError) {
-		return nil, &codec.InputError{File: path, Message: pathError.Err.Error()}
-	}
-	defer in.Close()
-	text, err := codec.ReadText(path, in)
+	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package slurm
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/internal/textfile"
 )
 
 const maxIncludes = 4096
@@ -58,12 +60,7 @@ type loader struct {
 }
 
 func (l *loader) loadFile(path string) error {
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	text, err := codec.ReadText(path, f)
+	text, err := textfile.Read(path)
 	if err != nil {
 		return err
 	}
@@ -196,9 +193,7 @@ func (l *loader) include(at setting, name string) error {
 		if l.includes++; len(l.open) >= codec.MaxDepth || l.includes > maxIncludes {
 			return at.errorf("this is past the limit of %d levels of Include, or of %d files", codec.MaxDepth, maxIncludes)
 		}
-		if err := l.loadFile(path); os.IsPermission(err) {
-			return at.errorf("%v", err)
-		} else if err != nil {
+		if err := l.loadFile(path); err != nil {
 			return err
 		}
 	}
@@ -223,13 +218,28 @@ func (l *loader) locate(name string) []string {
 	for _, try := range tries {
 		paths := []string{try}
 		if strings.Contains(name, "*") {
-			paths, _ = filepath.Glob(try)
+			paths = l.glob(try)
 		}
 		if paths = slices.DeleteFunc(paths, func(p string) bool { return !isFile(p) }); len(paths) > 0 {
 			return paths
 		}
 	}
 	return nil
+}
+
+// glob returns what a pattern matches. The folder of slurm.conf is no part of the pattern,
+// whatever its name.
+func (l *loader) glob(pattern string) []string {
+	below, err := filepath.Rel(l.dir, pattern)
+	if err != nil || !filepath.IsLocal(below) {
+		paths, _ := filepath.Glob(pattern) // a faulty pattern matches nothing
+		return paths
+	}
+	paths, _ := fs.Glob(os.DirFS(l.dir), filepath.ToSlash(below))
+	for i, path := range paths {
+		paths[i] = filepath.Join(l.dir, path)
+	}
+	return paths
 }
 
 func isFile(path string) bool {

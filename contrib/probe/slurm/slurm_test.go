@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/contrib/probe/internal/probetest"
@@ -71,6 +72,19 @@ b
 c state=drain
   core 0 threads=1
   memory 0 2GiB`)
+}
+
+func TestAPatternIsIncludedFromAFolderOfAnyName(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "copy [1]")
+	if err := os.CopyFS(dir, fstest.MapFS{"nodes/b.conf": {Data: []byte("NodeName=b")}}); err != nil {
+		t.Fatal(err)
+	}
+	for _, pattern := range []string{"nodes/*.conf", "/etc/absent-slurm/nodes/*.conf"} {
+		inv, err := slurm.Read(filepath.Join(dir, "slurm.conf"), strings.NewReader("NodeName=a\nInclude "+pattern))
+		if err != nil || len(inv.Hosts) != 2 {
+			t.Errorf("with %s there are %d hosts: %v", pattern, len(inv.Hosts), err)
+		}
+	}
 }
 
 func TestGroupsBecomeLabels(t *testing.T) {
