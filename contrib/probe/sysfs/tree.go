@@ -67,12 +67,12 @@ func parseSize(text string) int64 {
 	return n << shift
 }
 
-// set returns the first set that any of the files holds. Those whose names end
-// in list, online or present are lists; the others are masks.
+// set returns the first set that any of the files holds. The file online, and
+// those whose names end in list, are lists; the others are masks.
 func (t tree) set(dir string, files ...string) cpuset.Set {
 	for _, file := range files {
 		parse := cpuset.ParseMask
-		if strings.HasSuffix(file, "list") || file == "online" || file == "present" {
+		if strings.HasSuffix(file, "list") || file == "online" {
 			parse = cpuset.ParseList
 		}
 		if s, err := parse(t.text(dir + "/" + file)); err == nil && !s.Empty() {

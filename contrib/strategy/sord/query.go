@@ -30,10 +30,15 @@ func (a *agent) onQuery(from overlay.Peer, sq overlay.SubQuery, q *wire.Query) {
 		return
 	}
 	if o, ok := a.env.Offer(sq, 0); ok {
-		a.send(sq.Origin(), sq, &wire.Sord{Body: &wire.Sord_Reply{Reply: &wire.Reply{Listing: listing.Own(a.env)}}}, o)
+		a.reply(sq, &wire.Reply{Listing: listing.Own(a.env)}, o)
 	} else if q.Direct {
-		a.send(sq.Origin(), sq, &wire.Sord{Body: &wire.Sord_Reply{Reply: &wire.Reply{Listing: listing.Own(a.env)}}})
+		a.reply(sq, &wire.Reply{Listing: listing.Own(a.env)})
 	}
+}
+
+// reply answers a sub-query's origin.
+func (a *agent) reply(sq overlay.SubQuery, r *wire.Reply, offers ...overlay.Offer) {
+	a.send(sq.Origin(), sq, &wire.Sord{Body: &wire.Sord_Reply{Reply: r}}, offers...)
 }
 
 // onward returns where a query goes next: along its virtual topology if that promises what

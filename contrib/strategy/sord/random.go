@@ -46,7 +46,7 @@ func (a *agent) onProbe(sq overlay.SubQuery, p *wire.Probe, busy []overlay.Offer
 		_, most := sq.Want()
 		switch o, ok := a.env.Offer(sq, min(p.Portions, most)); {
 		case ok && o.Portions() > 0:
-			a.send(sq.Origin(), sq, &wire.Sord{Body: &wire.Sord_Reply{Reply: &wire.Reply{}}}, o)
+			a.reply(sq, &wire.Reply{}, o)
 			p.Portions, p.Sole = p.Portions-o.Portions(), false
 		case ok && len(busy) < maxBusy:
 			busy = append(slices.Clip(busy), o)
@@ -61,7 +61,7 @@ func (a *agent) onProbe(sq overlay.SubQuery, p *wire.Probe, busy []overlay.Offer
 func (a *agent) step(sq overlay.SubQuery, p *wire.Probe, busy []overlay.Offer) {
 	all := a.neighbours()
 	if p.Hops >= maxHops || len(all) == 0 || len(p.Visited) >= mesh.Members(a.env) {
-		a.send(sq.Origin(), sq, &wire.Sord{Body: &wire.Sord_Reply{Reply: &wire.Reply{Ended: p.Walk}}}, busy...)
+		a.reply(sq, &wire.Reply{Ended: p.Walk}, busy...)
 		return
 	}
 	if fresh := slices.DeleteFunc(slices.Clone(all), func(n overlay.Peer) bool { return slices.Contains(p.Visited, mark(n.Name)) }); len(fresh) > 0 {

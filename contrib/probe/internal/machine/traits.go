@@ -100,41 +100,6 @@ func set(a codec.Attributes, key codec.Key, v codec.Value) {
 	}
 }
 
-// PCI vendor ids.
-const (
-	PCINVIDIA = 0x10de
-	PCIAMD    = 0x1002
-	PCIIntel  = 0x8086
-)
-
-// PCIVendor names a maker of GPUs by its PCI id, or returns "".
-func PCIVendor(id uint64) string {
-	switch id {
-	case PCINVIDIA:
-		return "NVIDIA"
-	case PCIAMD:
-		return "AMD"
-	case PCIIntel:
-		return "Intel"
-	}
-	return ""
-}
-
-// ComputeOnly reports whether a PCI device is a GPU by its vendor and class
-// alone. A VGA controller may be no more than a server's console.
-func ComputeOnly(vendor, class uint64) bool {
-	const controller3D, otherDisplay, accelerator = 0x0302, 0x0380, 0x1200
-	return vendor == PCINVIDIA && class == controller3D ||
-		vendor == PCIAMD && (class == otherDisplay || class == accelerator)
-}
-
-// PartitionIndex numbers a compute partition of the host's nth GPU, so that
-// dividing one GPU changes no other's index.
-func PartitionIndex(n, partition int) int { return MaxPartitions*(n+1) + partition }
-
-// MaxPartitions bounds the partitions of one GPU.
-const MaxPartitions = 1000
-
 // Classes tells the class of each of some cores by the scheduler's capacities,
 // or where those are all alike by top clock rates. Cores of one design differ by
 // a few per cent, so that a host with no greater spread has no classes.
