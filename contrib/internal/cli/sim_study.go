@@ -140,9 +140,9 @@ func (s *study) plan() (runs []*simRun, err error) {
 // runAll does some runs at once, and prints their results in order. After an error it
 // returns the results so far.
 func (a *app) runAll(ctx context.Context, runs []*simRun, workers int) (results []*sim.Result, err error) {
-	var total float64
+	total, width := 0.0, len("strategy")
 	for _, r := range runs {
-		total += r.weight
+		total, width = total+r.weight, max(width, len(r.strategy.Name()))
 	}
 	bar := a.newProgress()
 	defer bar.clear(func() {})
@@ -151,7 +151,7 @@ func (a *app) runAll(ctx context.Context, runs []*simRun, workers int) (results 
 	}, func(i int, r *sim.Result) (err error) {
 		results = append(results, r)
 		bar.clear(func() {
-			err = a.print(r, func(w io.Writer) { writeRun(w, r, i == 0) })
+			err = a.print(r, func(w io.Writer) { writeRun(w, r, width, i == 0) })
 			a.noteTraces(runs[i].tracer)
 		})
 		return err
@@ -182,8 +182,9 @@ func (r *simRun) do(ctx context.Context, progress func(float64)) (*sim.Result, e
 	return result, err
 }
 
-func writeRun(w io.Writer, r *sim.Result, first bool) {
-	const layout = "%-8s %8v %5v %8v %8v %9v %6v %11v %6v %8v %10v  %s"
+// writeRun writes a row of a table whose first column has some width.
+func writeRun(w io.Writer, r *sim.Result, width int, first bool) {
+	layout := fmt.Sprintf("%%-%ds", width) + " %8v %5v %8v %8v %9v %6v %11v %6v %8v %10v  %s"
 	line := func(cells ...any) { fmt.Fprintln(w, strings.TrimRight(fmt.Sprintf(layout, cells...), " ")) }
 	if first {
 		line("strategy", "cores", "seed", "queries", "hit rate", "messages", "floor", "latency ms", "floor", "p99 ms", "violations", "")
