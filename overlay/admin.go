@@ -96,6 +96,10 @@ func (m *Machine) onCommand(l letter, c *wire.Command) {
 
 func (m *Machine) forget(host string, done func(error)) {
 	m.locate(host, func(found []listing, err error) {
+		if errors.Is(err, ErrNotFound) {
+			m.forgetGroup(host, err, done)
+			return
+		}
 		all := gathering(done)
 		for _, l := range found {
 			end := all.add()

@@ -10,26 +10,49 @@ import (
 	"github.com/gohard/go-hard/store"
 )
 
-// farewellPatience is short, since the neighbours may all be leaving too.
-const farewellPatience = 600 * time.Millisecond
+const (
+	// farewellPatience is short, since the neighbours may all be leaving too.
+	farewellPatience = 600 * time.Millisecond
+
+	// A head lingers, so that when a whole rack stops, its members leave from the bottom up. Those
+	// outside it have only a count of them, and could not take them off the roster one by one.
+	minLinger, maxLinger = 200 * time.Millisecond, 2 * time.Second
+	lingerStep           = 10 * time.Millisecond
+)
 
 var errLeft = errors.New("the node has left the cluster")
 
 // Leave takes the node off the rosters. It grants nothing more, but keeps and renews
 // its leases for as long as it runs. If it has any, its name stays on the roster, so
-// that they are waited out should its store be lost.
+// that they are waited out should its store be lost. A head takes up to two seconds to hand over.
 func (m *Machine) Leave(now Time) Call {
 	m.advance(now)
 	call := Call(m.newID())
 	// A neighbour that missed the news will hear of it from the others, or keep this
 	// node as a silent one. Neither is the caller's fault.
 	done := func(error) { m.finish(Result{Call: call}) }
-	if m.cfg.Client || m.standing == departed {
+	if m.cfg.Client {
 		done(nil)
-	} else {
+		return call
+	}
+	m.leaving = true
+	m.reconsiderClosure()
+	m.linger(now.Mono, done)
+	return call
+}
+
+// linger departs once those who will go on have heard of all that the node knows.
+func (m *Machine) linger(since time.Duration, done func(error)) {
+	waited := m.now.Mono - since
+	needed := func(p *atlas.Map) bool { return !p.Reported() || p.Heads() && (waited < minLinger || !p.Charted()) }
+	switch {
+	case m.standing == departed:
+		done(nil)
+	case m.standing == joined && waited < maxLinger && slices.ContainsFunc(m.places, needed):
+		m.after(&timer{}, lingerStep, func() { m.linger(since, done) })
+	default:
 		m.depart(errLeft, true, done)
 	}
-	return call
 }
 
 // depart ends the node's membership. It tells its neighbours unless another node
@@ -95,7 +118,8 @@ func (m *Machine) disavow(l letter, r *wire.Report) {
 		return
 	}
 	if own := m.place().Self().Key; string(key[keyName:]) == string(own[keyName:]) {
-		m.send(l.from, scope{}, &wire.Frame{Body: &wire.Frame_Gone{Gone: &wire.Gone{Tree: r.Tree, Key: r.To, Successor: m.place().Leaf()}}})
+		gone := &wire.Gone{Tree: r.Tree, Key: r.To, Version: uint64(m.now.Wall), Successor: m.place().Leaf()}
+		m.send(l.from, scope{}, &wire.Frame{Body: &wire.Frame_Gone{Gone: gone}})
 	}
 }
 

@@ -83,12 +83,14 @@ func (m *Machine) onLocate(l letter, msg *wire.Locate) {
 		reply.Listings = kinOf(a, key)
 	}
 	if next, ok := a.Authority(key, int(l.Attempt)); ok && len(reply.Listings) == 0 {
-		onward := &wire.Locate{Tree: msg.Tree, Key: msg.Key, Forget: msg.Forget, ReplyTo: msg.ReplyTo, Hops: msg.Hops + 1, Via: next.Key[:]}
+		onward := &wire.Locate{Tree: msg.Tree, Key: msg.Key, Forget: msg.Forget, Whole: msg.Whole, ReplyTo: msg.ReplyTo, Hops: msg.Hops + 1, Via: next.Key[:]}
 		m.doubt(Addr(next.Addr), l.Attempt)
 		m.send(route{addr: Addr(next.Addr)}, scope{}, &wire.Frame{Call: l.Call, Attempt: l.Attempt, Body: &wire.Frame_Locate{Locate: onward}})
 		return
 	}
-	if msg.Forget {
+	if msg.Forget && msg.Whole {
+		a.RemoveRow(m.now.Mono, key, uint64(m.now.Wall))
+	} else if msg.Forget {
 		a.Remove(m.now.Mono, key, uint64(m.now.Wall))
 	}
 	l.from = route{addr: Addr(msg.ReplyTo)}

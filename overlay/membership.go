@@ -56,6 +56,8 @@ type membership struct {
 	sharesSupply bool
 	cell         cellCache
 	stitchTimer  timer
+	nameless     []atlas.Key // silent members that the tree of names lacked, when last asked
+	leaving      bool
 	departure    error
 
 	joining
@@ -121,7 +123,7 @@ func (m *Machine) reconsiderClosure() {
 	switch {
 	case m.storeErr != nil:
 		why = &wire.Blocker{Obstacle: wire.Obstacle_OBSTACLE_STORE, Note: m.storeErr.Error()}
-	case m.standing == departed:
+	case m.standing == departed || m.leaving:
 		why = &wire.Blocker{Obstacle: wire.Obstacle_OBSTACLE_DRAIN, Note: "it has left the cluster"}
 	case !m.vetted:
 		why = &wire.Blocker{Obstacle: wire.Obstacle_OBSTACLE_JOINING}
@@ -319,6 +321,8 @@ func (m *Machine) stitch() {
 	}
 	if m.standing != joined {
 		m.welcomed, wait = nil, stitchRetry
+	} else if wait == stitchEvery {
+		m.vetSilent()
 	}
 	m.after(&m.stitchTimer, m.jitter(wait), m.stitch)
 }

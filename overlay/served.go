@@ -39,6 +39,9 @@ type service struct {
 func (m *Machine) onMainQuery(l letter, msg *wire.MainQuery) {
 	id := Call(msg.GetId())
 	s := m.served.byID[id]
+	if s != nil && s.reply != nil && s.reply.Status != wire.Status_STATUS_OK && !bytes.Equal(s.secret, msg.Secret) {
+		s = nil // its client tried this node as a shortcut, and now has it as its member
+	}
 	switch {
 	case id == 0 || len(msg.Secret) != ledger.SecretSize || s != nil && !bytes.Equal(s.secret, msg.Secret) || s == nil && m.requests[id] != nil:
 	case msg.Verb == wire.MainQuery_VERB_CANCEL:

@@ -72,6 +72,7 @@ func (m *Machine) takeShortcut(c *clientCall) bool {
 		case reply.GetStatus() == wire.Status_STATUS_OK:
 			m.takeMainReply(c, l, e.firstAt)
 		case reply.GetStatus() == wire.Status_STATUS_PENDING && !reply.GetDeparted():
+			e.giveUpAt = e.firstAt + e.patience // its disk may have stalled
 			return false
 		default:
 			m.leaveShortcut(c)

@@ -29,6 +29,7 @@ type walk struct {
 	probe  func() *wire.Probe
 	answer func(*wire.Findings)
 	done   func(silent []string)
+	lost   func(*wire.Branch) // may be nil
 
 	frontier []*wire.Branch // the most promising last
 	errands  map[*errand]*wire.Branch
@@ -153,6 +154,9 @@ func (w *walk) take(f *wire.Findings) {
 
 // writeOff notes a branch none of whose nodes answers.
 func (w *walk) writeOff(b *wire.Branch) {
+	if w.lost != nil {
+		w.lost(b)
+	}
 	names := slices.Clone(b.Silent)
 	for _, p := range b.Live {
 		names = append(names, p.Name)

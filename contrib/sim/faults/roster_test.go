@@ -2,6 +2,10 @@ package faults_test
 
 import (
 	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -34,6 +38,141 @@ func TestAHostIsNeverOffTheRosterBetweenTwoPlaces(t *testing.T) {
 				}
 			})
 			s.RunFor(50 * time.Millisecond)
+		}
+	}
+}
+
+// A roll is a settled cluster of a few sorts of host, in random order, and how many should be on its roster.
+type roll struct {
+	*stage
+	rand    *rand.Rand
+	witness *sim.Node
+	others  []*sim.Node
+	members int
+}
+
+func sortOfHost(name string, sort int) codec.Host {
+	h := codec.NewHost(name, codec.Cores(1, codec.Attributes{codec.KeyClock: codec.GHz(float64(1 + sort%3))}))
+	h.Attributes = codec.Attributes{codec.KeyISA: codec.Text([]string{"x86_64", "arm64"}[sort/3])}
+	return h
+}
+
+func newRoll(t *testing.T, seed uint64, size int) *roll {
+	r := &roll{rand: sim.Rand(seed, "roll"), members: size}
+	hosts, sorts := make([]codec.Host, size), 1+r.rand.IntN(6)
+	for i := range hosts {
+		hosts[i] = sortOfHost(fmt.Sprint("n", seed, "-", i), r.rand.IntN(sorts))
+	}
+	r.stage = newStage(t, seed, hosts...)
+	r.RunFor(25 * time.Second)
+	all := slices.Clone(r.Nodes())
+	r.rand.Shuffle(size, func(i, j int) { all[i], all[j] = all[j], all[i] })
+	r.witness, r.others = all[0], all[1:]
+	return r
+}
+
+func (r *roll) leave(nodes ...*sim.Node) {
+	for _, n := range nodes {
+		r.members--
+		n.Leave(func(overlay.Result) { n.Crash() })
+	}
+}
+
+func (r *roll) restart(n *sim.Node) {
+	if err := n.Restart(func(cfg *sim.NodeConfig) { cfg.Join = []overlay.Addr{r.witness.Addr()} }); err != nil {
+		r.Fatal(err)
+	}
+}
+
+func (r *roll) status() (status *overlay.Status) {
+	r.witness.Call((*overlay.Machine).Status, func(res overlay.Result) { status = res.Status })
+	if r.RunFor(10 * time.Second); status == nil {
+		r.Fatal("no status")
+	}
+	return status
+}
+
+var comingsAndGoings = map[string]func(*roll){
+	"half leave at once": func(r *roll) { r.leave(r.others[:len(r.others)/2]...) },
+	"all of one sort leave at once": func(r *roll) {
+		sort := func(n *sim.Node) string { return fmt.Sprint(n.Host().Attributes, n.Host().Vnodes[0].Attributes) }
+		r.leave(slices.DeleteFunc(slices.Clone(r.others), func(n *sim.Node) bool { return sort(n) != sort(r.others[0]) })...)
+	},
+	"half leave in turn": func(r *roll) {
+		for _, n := range r.others[:len(r.others)/2] {
+			r.leave(n)
+			r.RunFor(10 * time.Millisecond)
+		}
+	},
+	"all change their hardware": func(r *roll) {
+		for _, n := range r.others {
+			n.SetHost(sortOfHost(n.Name(), r.rand.IntN(6)), nil)
+		}
+	},
+	"one leaves while another is down": func(r *roll) {
+		r.others[0].Crash()
+		r.RunFor(40 * time.Second)
+		r.leave(r.others[1])
+		r.RunFor(40 * time.Second)
+		r.restart(r.others[0])
+		r.RunFor(time.Minute)
+		// Both trees may have had it back, and then it is for an operator to say that it is gone.
+		r.witness.Call(func(m *overlay.Machine, now overlay.Time) overlay.Call { return m.Forget(now, r.others[1].Name()) }, nil)
+	},
+}
+
+func TestNobodyWhoHasLeftOrMovedStaysOnTheRoster(t *testing.T) {
+	seeds := uint64(60)
+	if testing.Short() {
+		seeds = 4
+	}
+	for name, happen := range comingsAndGoings {
+		for seed := range seeds {
+			t.Run(fmt.Sprint(name, ", seed ", seed), func(t *testing.T) {
+				size := 3 + int(seed%18)
+				if seed%30 == 0 {
+					size = 120 // some rows are then too large to list
+				}
+				r := newRoll(t, seed, size)
+				happen(r)
+				r.RunFor(3 * time.Minute)
+				if status := r.status(); len(status.Nodes) != r.members || len(status.Silent) > 0 {
+					t.Errorf("%d of %d members answer, and %v are silent", len(status.Nodes), r.members, status.Silent)
+				}
+			})
+		}
+	}
+}
+
+func TestAHostThatIsMerelySilentStaysOnTheRoster(t *testing.T) {
+	r := newRoll(t, 1, 12)
+	for _, n := range r.others[:4] {
+		n.Crash()
+	}
+	if r.RunFor(10 * time.Minute); len(r.status().Silent) != 4 {
+		t.Errorf("%v are silent", r.status().Silent)
+	}
+}
+
+func TestAGroupTooLargeToListIsForgottenByOneOfItsNames(t *testing.T) {
+	hosts := []codec.Host{sortOfHost("witness", 0)}
+	for i := range 40 {
+		hosts = append(hosts, sortOfHost(fmt.Sprint("n", i), i/30*3+1))
+	}
+	s := newStage(t, 1, hosts...)
+	r := &roll{stage: s, witness: s.Nodes()[0]}
+	for _, n := range s.Nodes()[1:31] {
+		n.Crash()
+	}
+	s.RunFor(time.Minute)
+	name := r.status().Silent[1]
+	for i, want := range []string{"26 more near", "", ""} {
+		var err error
+		r.witness.Call(func(m *overlay.Machine, now overlay.Time) overlay.Call { return m.Forget(now, name) }, func(res overlay.Result) { err = res.Err })
+		s.RunFor(time.Minute)
+		silent := strings.Join(r.status().Silent, ", ")
+		if !strings.HasPrefix(silent, want) || want == "" && silent != "" || errors.Is(err, overlay.ErrNotFound) != (i == 2) {
+			t.Fatalf("after forgetting %s %d times: %v, and %q are silent", name, i+1, err, silent)
 		}
 	}
 }

@@ -67,3 +67,28 @@ func TestAGrantByAShortcutThatIsNeverHeardOfIsGivenBack(t *testing.T) {
 		}
 	}
 }
+
+func TestAShortcutToAStalledDiskCostsLittleTime(t *testing.T) {
+	s, client, owner := regular(t)
+	owner.Crash()
+	if err := owner.Restart(func(cfg *sim.NodeConfig) { cfg.CommitTime = time.Hour }); err != nil {
+		t.Fatal(err)
+	}
+	s.RunFor(500 * time.Millisecond)
+	began := s.Now()
+	if s.wantGPU(client, nil, "after the stall"); s.Now()-began > 3*time.Second {
+		t.Errorf("it took %v", s.Now()-began)
+	}
+}
+
+func TestAnOwnerThatDeclinedAShortcutCanServeAsTheMember(t *testing.T) {
+	s, client, owner := regular(t)
+	client.Call(func(m *overlay.Machine, now overlay.Time) overlay.Call {
+		m.Join(now, []overlay.Addr{owner.Addr()})
+		return 0
+	}, nil)
+	s.wantGPU(client, nil, "by the shortcut")
+	s.Nodes()[0].Leave(func(overlay.Result) {})
+	s.RunFor(500 * time.Millisecond)
+	s.wantGPU(client, nil, "after its member has left")
+}

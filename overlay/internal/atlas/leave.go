@@ -5,16 +5,47 @@ import (
 	"time"
 )
 
-// Neighbours returns the members that must be told when this one leaves: its
-// parent, and the head of every row that it leads.
+// Neighbours returns the members to tell when this one leaves. Its parent and children would
+// do, but they may be leaving too, so it tells all who are next in line to head a row.
 func (m *Map) Neighbours() []Contact {
 	var all []Contact
 	if m.parent != nil {
 		all = append(all, m.parent.Contact)
 	}
-	for depth, s := range m.slots {
-		if c, ok := m.viable(s.row); ok && m.leads(depth) {
-			all = append(all, c)
+	for _, s := range m.slots {
+		for _, c := range s.row.Contacts {
+			if !c.Silent && !m.suspects.has(c.Key) {
+				all = append(all, c)
+			}
+		}
+	}
+	return all
+}
+
+// Heads reports whether this member has any child.
+func (m *Map) Heads() bool {
+	for s := range m.led {
+		if s.child != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// Reported reports whether the parent, if there is one, has this member's row as it is now.
+func (m *Map) Reported() bool {
+	p := m.parent
+	return p == nil || p.accepted && p.holds == m.Own(p.depth+1).hash
+}
+
+// Charted reports whether every change has been pushed to the children.
+func (m *Map) Charted() bool { return m.pushAt == Never }
+
+// Silent returns the members of the rows that this one leads and that have no live member.
+func (m *Map) Silent() (all []Contact) {
+	for s := range m.led {
+		if s.child == nil && !s.row.Live() {
+			all = append(all, contactsOf(s.row.Members)...)
 		}
 	}
 	return all
@@ -41,9 +72,18 @@ func (m *Map) Remove(now time.Duration, k Key, version uint64) {
 	row, listed := s.row.without(k, version)
 	if !listed && !row.Live() && row.Key.Shared(k) >= row.Span && !m.struck.has(k) {
 		m.struck.add(k, Never)
-		row = row.lessOne(version)
+		row = row.less(1, version)
 	}
 	m.put(row)
+}
+
+// RemoveRow takes off the roster all the members of a key's row, if none is live and they are too
+// many to list.
+func (m *Map) RemoveRow(now time.Duration, k Key, version uint64) {
+	m.advance(now)
+	if row := m.rowOf(k); !row.vacant() && !row.Live() && !row.listed() {
+		m.put(row.less(row.Size, version))
+	}
 }
 
 // Leaf returns the row for this member alone, for Succeed.

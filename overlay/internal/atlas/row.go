@@ -157,10 +157,10 @@ func (r *Row) without(k Key, version uint64) (*Row, bool) {
 	return rest.only(slices.Delete(slices.Clone(r.Members), i, i+1), version), true
 }
 
-// lessOne returns a row too large to list, after one of its members has left.
-func (r *Row) lessOne(version uint64) *Row {
+// less returns a row too large to list, after some of its members have left.
+func (r *Row) less(gone int, version uint64) *Row {
 	next := *r
-	next.Size, next.version = r.Size-1, max(version, r.version+1)
+	next.Size, next.version = r.Size-gone, max(version, r.version+1)
 	if next.Size == 0 {
 		next = Row{Key: r.Key, Span: r.Span, version: next.version}
 	}

@@ -296,7 +296,7 @@ type MainQuery struct {
 	Wait          int64                  `protobuf:"varint,7,opt,name=wait,proto3" json:"wait,omitempty"`
 	Local         bool                   `protobuf:"varint,8,opt,name=local,proto3" json:"local,omitempty"`
 	Verb          MainQuery_Verb         `protobuf:"varint,9,opt,name=verb,proto3,enum=hard.v1.MainQuery_Verb" json:"verb,omitempty"`
-	Compare       uint32                 `protobuf:"varint,10,opt,name=compare,proto3" json:"compare,omitempty"`             // enough hosts to choose among; zero is all
+	Compare       uint32                 `protobuf:"varint,10,opt,name=compare,proto3" json:"compare,omitempty"`             // enough hosts to choose among; zero leaves it to the member
 	AtOnce        bool                   `protobuf:"varint,11,opt,name=at_once,json=atOnce,proto3" json:"at_once,omitempty"` // it is for this node to grant whole, without a search, or not at all
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

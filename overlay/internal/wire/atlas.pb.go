@@ -767,7 +767,8 @@ type Locate struct {
 	Forget        bool                   `protobuf:"varint,3,opt,name=forget,proto3" json:"forget,omitempty"`
 	ReplyTo       string                 `protobuf:"bytes,4,opt,name=reply_to,json=replyTo,proto3" json:"reply_to,omitempty"`
 	Hops          uint32                 `protobuf:"varint,5,opt,name=hops,proto3" json:"hops,omitempty"`
-	Via           []byte                 `protobuf:"bytes,6,opt,name=via,proto3" json:"via,omitempty"` // the key of the member that it is sent to
+	Via           []byte                 `protobuf:"bytes,6,opt,name=via,proto3" json:"via,omitempty"`      // the key of the member that it is sent to
+	Whole         bool                   `protobuf:"varint,7,opt,name=whole,proto3" json:"whole,omitempty"` // forget the whole of the silent row that has the key, if it is too large to list
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -842,6 +843,13 @@ func (x *Locate) GetVia() []byte {
 		return x.Via
 	}
 	return nil
+}
+
+func (x *Locate) GetWhole() bool {
+	if x != nil {
+		return x.Whole
+	}
+	return false
 }
 
 type Located struct {
@@ -1263,14 +1271,15 @@ const file_overlay_internal_wire_atlas_proto_rawDesc = "" +
 	"\x04tree\x18\x01 \x01(\x0e2\r.hard.v1.TreeR\x04tree\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\x06R\aversion\x12\x1c\n" +
-	"\tsuccessor\x18\x04 \x01(\fR\tsuccessor\"\x96\x01\n" +
+	"\tsuccessor\x18\x04 \x01(\fR\tsuccessor\"\xac\x01\n" +
 	"\x06Locate\x12!\n" +
 	"\x04tree\x18\x01 \x01(\x0e2\r.hard.v1.TreeR\x04tree\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x16\n" +
 	"\x06forget\x18\x03 \x01(\bR\x06forget\x12\x19\n" +
 	"\breply_to\x18\x04 \x01(\tR\areplyTo\x12\x12\n" +
 	"\x04hops\x18\x05 \x01(\rR\x04hops\x12\x10\n" +
-	"\x03via\x18\x06 \x01(\fR\x03via\"7\n" +
+	"\x03via\x18\x06 \x01(\fR\x03via\x12\x14\n" +
+	"\x05whole\x18\a \x01(\bR\x05whole\"7\n" +
 	"\aLocated\x12,\n" +
 	"\blistings\x18\x01 \x03(\v2\x10.hard.v1.ListingR\blistings\"I\n" +
 	"\aListing\x12*\n" +
