@@ -444,6 +444,27 @@ func TestANewcomerIsNotSettledUntilItHasTheRowsAboveIt(t *testing.T) {
 	})
 }
 
+func TestANewcomerGetsARowWhoseHeadItHasMetAlready(t *testing.T) {
+	n := newNet(t, 0, 1)
+	founder, early, late, silent := n.nodes[0], n.add(), n.add(), n.add()
+	for i, nd := range []*node{late, founder, early, silent} {
+		self := nd.self
+		self.Key[0], self.Key[1] = byte(min(i, 2)<<4), byte(i)
+		n.boot(nd, self)
+	}
+	founder.Found()
+	founder.consider(founder.union(early.leaf, silent.leaf))
+	late.consider(early.leaf)
+	late.Introduce(founder.self.Addr)
+	early.dead, silent.dead = true, true
+	for n.step(late); !late.Founded(); {
+		n.run(10 * time.Microsecond)
+	}
+	if late.Size() != 4 {
+		t.Errorf("it is founded, and knows of %d members of 4", late.Size())
+	}
+}
+
 func TestANewcomersRowDoesNotHideAnOlderOneForItsPrefix(t *testing.T) {
 	n := newNet(t, 0, 1)
 	watcher, schema := n.nodes[0], codec.Standard()

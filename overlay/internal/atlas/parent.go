@@ -276,7 +276,7 @@ func (m *Map) addRows(chart *wire.Chart, c *child, r *wire.Report) {
 	}
 	current := make([]uint64, 0, len(c.known)+1)
 	for d, row := range m.shared(own, depth, theirs) {
-		coarse := hurried && (r != nil || d < depth)
+		coarse := hurried && (r.GetFounded() || r == nil && d < depth)
 		at := slices.IndexFunc(c.known, func(h uint64) bool { return h == row.hash || coarse && sameGist(h, row.hash) })
 		if at < 0 {
 			chart.Rows, current = append(chart.Rows, row.bytes), append(current, row.hash)
@@ -292,14 +292,15 @@ func (m *Map) addRows(chart *wire.Chart, c *child, r *wire.Report) {
 	}
 }
 
-// chartHints fills the chart for a member that is not a child.
+// chartHints fills the chart for a member that is not a child. The gist of a row will not do for one that
+// is not founded, whose rows may be those of other newcomers.
 func (m *Map) chartHints(chart *wire.Chart, depth int, theirs *slot, r *wire.Report) {
 	own := m.Own(depth + 1)
 	if theirs != nil && theirs.row != nil && theirs.row.author != r.Author {
 		chart.Mirror = theirs.row.bytes
 	}
 	for _, row := range m.shared(own, depth, theirs) {
-		if !slices.ContainsFunc(r.Have, func(h uint64) bool { return h == row.hash || row != own && sameGist(h, row.hash) }) {
+		if !slices.ContainsFunc(r.Have, func(h uint64) bool { return h == row.hash || r.Founded && row != own && sameGist(h, row.hash) }) {
 			chart.Rows = append(chart.Rows, row.bytes)
 		}
 	}
