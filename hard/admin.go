@@ -31,7 +31,8 @@ func (n *Node) Position() Position {
 	return n.machine.Position()
 }
 
-// Queries lists the last 256 requests that began at this node, or at a client's member,
+// Queries lists the requests that began at this node, or at a client's member: up to 256 that are
+// pending, and then the last 256 to end, each
 // newest first.
 func (n *Node) Queries(ctx context.Context) ([]QueryRecord, error) {
 	o, err := n.call(ctx, n.machine.Queries)

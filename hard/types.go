@@ -28,7 +28,7 @@ type (
 	NodeStatus = overlay.NodeStatus
 	// A Position says where one node stands in the overlay.
 	Position = overlay.Position
-	// A QueryRecord says how a finished request went.
+	// A QueryRecord says how a request went, or has gone so far.
 	QueryRecord = overlay.QueryRecord
 )
 

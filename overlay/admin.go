@@ -41,7 +41,7 @@ func (m *Machine) askStatus(now Time, verb wire.Command_Verb) Call {
 	return m.command(now, &wire.Command{Verb: verb}, func(call Call, l letter) { m.finish(Result{Call: call, Status: statusOf(l.GetSurvey())}) })
 }
 
-// Queries lists the recent requests of this node, or of a client's member, newest
+// Queries lists the pending and recent requests of this node, or of a client's member, newest
 // first. Its Result has the Queries.
 func (m *Machine) Queries(now Time) Call {
 	return m.command(now, &wire.Command{Verb: wire.Command_VERB_QUERIES}, func(call Call, l letter) {
@@ -60,7 +60,7 @@ func (m *Machine) Forget(now Time, host string) Call {
 
 func (m *Machine) onCommand(l letter, c *wire.Command) {
 	if c.GetVerb() == wire.Command_VERB_QUERIES {
-		m.reply(l, &wire.Frame{Body: &wire.Frame_History{History: m.history.wire()}})
+		m.reply(l, &wire.Frame{Body: &wire.Frame_History{History: m.queries()}})
 		return
 	}
 	switch {

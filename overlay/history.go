@@ -19,7 +19,7 @@ const maxHistory = 256
 // maxRecordedRequest bounds the bytes of a request that its record keeps.
 const maxRecordedRequest = 4 << 10
 
-// A QueryRecord says how a finished request went.
+// A QueryRecord says how a request went, or has gone so far.
 type QueryRecord struct {
 	ID       Call
 	Mode     Mode
@@ -66,24 +66,30 @@ func (m *Machine) record(r *request, reply *wire.MainReply) {
 	h := &m.history
 	h.serial++
 	record := h.next()
-	*record = finished{secret: r.Secret, holder: r.Terms.Holder, piece: r.piece, winner: r.winner, redeemed: r.redeemed(), QueryRecord: wire.QueryRecord{
-		Id: r.Id, Serial: h.serial, Mode: r.Mode, User: r.Terms.User, Status: reply.Status, Why: reply.Why,
-		Began: uint64(r.began.Wall), Messages: reply.Messages, Owners: uint32(max(len(r.owners), len(reply.Owners))),
-	}}
+	*record = finished{secret: r.Secret, holder: r.Terms.Holder, piece: r.piece, winner: r.winner, redeemed: r.redeemed()}
 	record.Phases = record.spent[:]
+	r.describe(&record.QueryRecord)
+	record.Serial, record.Status, record.Why = h.serial, reply.Status, reply.Why
+	record.Owners = max(record.Owners, uint32(len(reply.Owners)))
+	if reply.Status == wire.Status_STATUS_OK && r.Mode == wire.Mode_MODE_RESERVE {
+		record.Lease = r.Terms.Lease
+	}
+	m.saveLater()
+}
+
+// describe fills in what is known of a request before it ends. The record has room for its phases.
+func (r *request) describe(record *wire.QueryRecord) {
+	record.Id, record.Mode, record.User, record.Began = r.Id, r.Mode, r.Terms.User, uint64(r.began.Wall)
+	record.Messages, record.Owners = r.frames, uint32(len(r.owners))
 	for p, took := range r.spent {
-		record.spent[p] = int64(took)
+		record.Phases[p] = int64(took)
 	}
 	if len(r.Request) <= maxRecordedRequest {
 		record.Request = r.Request
 	}
-	if reply.Status == wire.Status_STATUS_OK && r.Mode == wire.Mode_MODE_RESERVE {
-		record.Lease = r.Terms.Lease
-	}
 	if r.in.sampled {
 		record.TraceId = slices.Clone(r.in.traceID[:])
 	}
-	m.saveLater()
 }
 
 // next returns the newest entry, to be filled in. Once the history is full, it was the oldest.
@@ -124,9 +130,17 @@ func (h *history) restore(b []byte) {
 	h.entries, h.serial = slices.Insert(h.entries, at, record), max(h.serial, record.Serial)
 }
 
-func (h *history) wire() *wire.History {
+// queries lists the oldest of the requests under way, and then the history, each newest first.
+func (m *Machine) queries() *wire.History {
 	all := &wire.History{}
-	for _, f := range slices.Backward(h.entries) {
+	pending := m.requestsByAge()
+	for _, r := range slices.Backward(pending[:min(len(pending), maxHistory)]) {
+		record := &wire.QueryRecord{Phases: make([]int64, phases)}
+		r.describe(record)
+		record.Phases[r.phase] += int64(m.now.Mono - r.phaseAt)
+		all.Queries = append(all.Queries, record)
+	}
+	for _, f := range slices.Backward(m.history.entries) {
 		copied := &wire.QueryRecord{} // since the entry will be used again
 		_ = copied.UnmarshalVT(wire.Encode(&f.QueryRecord))
 		all.Queries = append(all.Queries, copied)
@@ -139,7 +153,9 @@ func queryRecordOf(w *wire.QueryRecord) QueryRecord {
 		ID: Call(w.Id), Mode: Mode(w.Mode), User: w.User, Outcome: outcomeOf(w.Status), Why: w.Why,
 		Began: time.Unix(0, int64(w.Began)), Messages: int(w.Messages), Owners: int(w.Owners), Lease: leaseIDOf(w.Lease),
 	}
-	copy(record.TraceID[:], w.TraceId)
+	if copy(record.TraceID[:], w.TraceId); w.Status == wire.Status_STATUS_PENDING {
+		record.Outcome = Pending
+	}
 	var request query.Request
 	if request.UnmarshalBinary(w.Request) == nil {
 		record.Request = request.String()

@@ -40,9 +40,10 @@ const (
 	Incomplete
 	Invalid // the request, or one of its terms, is wrong
 	Cancelled
+	Pending // it has not ended; only in a QueryRecord
 )
 
-var outcomeWords = [...]string{"unknown", "ok", "busy", "unsatisfiable", "incomplete", "invalid", "cancelled"}
+var outcomeWords = [...]string{"unknown", "ok", "busy", "unsatisfiable", "incomplete", "invalid", "cancelled", "pending"}
 
 // outcomeOf takes a status that this version does not know for Incomplete.
 func outcomeOf(s wire.Status) Outcome {

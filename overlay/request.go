@@ -142,14 +142,17 @@ func (r *request) choosy() bool { return r.ranker != nil || r.query.Choosy() }
 
 // resumeRequests starts the requests that were waiting for the node to join.
 func (m *Machine) resumeRequests() {
-	byAge := func(a, b *request) int {
-		return cmp.Or(cmp.Compare(a.began.Mono, b.began.Mono), cmp.Compare(a.Id, b.Id))
-	}
-	for _, r := range slices.SortedFunc(maps.Values(m.requests), byAge) {
+	for _, r := range m.requestsByAge() {
 		if r.phase == Joining {
 			m.start(r)
 		}
 	}
+}
+
+func (m *Machine) requestsByAge() []*request {
+	return slices.SortedFunc(maps.Values(m.requests), func(a, b *request) int {
+		return cmp.Or(cmp.Compare(a.began.Mono, b.began.Mono), cmp.Compare(a.Id, b.Id))
+	})
 }
 
 // shift moves a request to a phase, and drops whatever the last one had under way.

@@ -96,6 +96,19 @@ func TestAStoppedNodeKeepsItsLeasesAndItsDrain(t *testing.T) {
 	sh.ask(done, "renew", lease.Lease)
 }
 
+func TestAWaiterOutlastsTheRestartOfAHostThatItNeeds(t *testing.T) {
+	t.Parallel()
+	sh, n1, again := pair(t)
+	lease := sh.ask(done, "reserve", "1 gpu(host = n1)")
+	waiter := sh.start("reserve", "2 gpu", "--wait", "10m")
+	check(t, n1.cmd.Process.Signal(syscall.SIGHUP))
+	n1.expect(0, "still on the roster")
+	sh.ask(incomplete, "find", "2 gpu")
+	again().ready()
+	sh.ask(done, "release", lease.Lease)
+	waiter.expect(done)
+}
+
 func TestADeadHostIsSilentUntilForgotten(t *testing.T) {
 	t.Parallel()
 	sh, n1, _ := pair(t)
@@ -194,6 +207,9 @@ func TestAnInterruptedWaiterGivesUpItsPlace(t *testing.T) {
 		r, _ := sh.try("find", "1 gpu")
 		return r.Status == "busy"
 	})
+	if q := sh.ask(done, "queries").Queries[0]; q.Status != "pending" || q.Request != "2 gpu" {
+		t.Errorf("the waiter should be listed first, and not %+v", q)
+	}
 	check(t, waiter.cmd.Process.Signal(syscall.SIGINT))
 	waiter.expect(failed, "interrupted")
 	eventually(t, "the node hears of it", func() bool {

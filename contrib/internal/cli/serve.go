@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/url"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
@@ -52,7 +53,8 @@ func serveCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run a node that offers this machine",
-		Long: `Run a node that offers this machine, or one host of --system, until SIGTERM or SIGINT.
+		Long: `Run a node that offers this machine, or one host of --system, until SIGTERM or SIGINT,
+which make it leave the cluster. SIGHUP stops it without leaving, for a restart.
 
 It logs to standard error, and prints one line on standard output when it has joined.
 Its leases are kept in its folder, and outlive a restart or a crash. It uses one
@@ -243,6 +245,11 @@ func (a *app) attend(ctx context.Context, node *hard.Node, log *slog.Logger) err
 	if err := awaitJoin(ctx, node, log); err != nil {
 		return err
 	}
+	hangUp := make(chan os.Signal, 1)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(hangUp, syscall.SIGHUP)
+		defer signal.Stop(hangUp)
+	}
 	if ctx.Err() == nil {
 		log.Info("ready", "addr", node.Addr())
 		defer time.AfterFunc(tidyAfter, debug.FreeOSMemory).Stop()
@@ -257,6 +264,10 @@ func (a *app) attend(ctx context.Context, node *hard.Node, log *slog.Logger) err
 	select {
 	case <-node.Done():
 		return node.Err()
+	case <-hangUp:
+		notifySystemd("STOPPING=1")
+		log.Info("stopped, and still on the roster", "leases_kept", node.Position().Leases)
+		return nil
 	case <-ctx.Done():
 	}
 	notifySystemd("STOPPING=1")
