@@ -49,6 +49,7 @@ type joining struct {
 	listed  bool // some node's addresses to join include this one's
 	ownSeed bool // this node's do
 	founder bool
+	invited bool // a member of a cluster that exists has welcomed it, so it must not start another
 
 	vetted      bool   // this run of the node has looked for namesakes
 	harmless    []Peer // namesakes that this node need not yield to or wait out
@@ -182,6 +183,7 @@ func (m *Machine) onWelcome(e *errand, l letter) bool {
 	case w.Boot == m.boot:
 		m.ownSeed = true
 	default:
+		m.invited = m.invited || w.Admitted
 		m.meet(addr, m.now.Mono-e.sent(l))
 	}
 	m.endGreeting(e)
@@ -233,7 +235,7 @@ func (m *Machine) knock() {
 func (m *Machine) considerFounding() {
 	answered := len(m.seeds) == 0 || m.ownSeed && len(m.welcomed) > 0
 	switch {
-	case m.cfg.Client || m.standing != naming || !m.listed || !answered || m.names[0].Founded():
+	case m.cfg.Client || m.standing != naming || !m.listed || !answered || m.invited || m.names[0].Founded():
 	case m.ownSeed && len(m.seeds)+len(m.welcomed) == 0:
 		m.found()
 	case !m.foundTimer.running():
@@ -251,7 +253,7 @@ func (m *Machine) foundInTurn(waited int) {
 			}
 		}
 		switch {
-		case m.names[0].Founded():
+		case m.invited || m.names[0].Founded():
 		case waited < ahead:
 			m.foundInTurn(waited + 1)
 		default:

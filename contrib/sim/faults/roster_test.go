@@ -12,6 +12,7 @@ import (
 	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/contrib/sim"
 	"github.com/gohard/go-hard/overlay"
+	"github.com/gohard/go-hard/overlay/guided"
 	"github.com/gohard/go-hard/query"
 )
 
@@ -174,5 +175,31 @@ func TestAGroupTooLargeToListIsForgottenByOneOfItsNames(t *testing.T) {
 		if !strings.HasPrefix(silent, want) || want == "" && silent != "" || errors.Is(err, overlay.ErrNotFound) != (i == 2) {
 			t.Fatalf("after forgetting %s %d times: %v, and %q are silent", name, i+1, err, silent)
 		}
+	}
+}
+
+func TestANewcomerThatAMemberHasWelcomedStartsNoClusterOfItsOwn(t *testing.T) {
+	s := newStage(t, 1, sortOfHost("member", 0))
+	passed := 0
+	s.meddle = func(p sim.Packet, delays []time.Duration) []time.Duration {
+		if p.From == 0 {
+			if passed++; passed > 1 { // only the welcome
+				return nil
+			}
+		}
+		return delays
+	}
+	for i, through := range []overlay.Addr{"member", "new0"} {
+		host := sortOfHost(fmt.Sprint("new", i), 0)
+		if _, err := s.Add(sim.NodeConfig{Host: &host, Strategy: guided.New(), Join: []overlay.Addr{through}}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if s.RunFor(time.Minute); s.Nodes()[1].Joined() {
+		t.Fatal("it joined without hearing what the cluster has")
+	}
+	s.meddle = nil
+	if s.RunFor(time.Minute); !s.Nodes()[1].Joined() || !s.Nodes()[2].Joined() {
+		t.Error("they did not join once the member could be heard")
 	}
 }
