@@ -19,7 +19,7 @@ const (
 	// for everything.
 	widening = 4
 	// maxTopUps is how often it looks only for what is missing, before it widens.
-	maxTopUps = 12
+	maxTopUps = 4
 )
 
 // An inquiry is one pass of searching for a request.
