@@ -35,6 +35,19 @@ type lien struct {
 	expiry   timer
 	state    Lease
 	reshaped bool // its pieces have changed since state was made
+
+	// The pieces that it has given back whole, and must not take up again from an adoption. The owner
+	// frees them for good as soon as it hears, since the share that gave them up is the same.
+	shed []shedPiece
+}
+
+type shedPiece struct {
+	pieceAt
+	told bool
+}
+
+func (h *lien) hasShed(owner Peer, p *piece) bool {
+	return slices.ContainsFunc(h.shed, func(s shedPiece) bool { return s.pieceAt == pieceAt{owner.Name, p.id} })
 }
 
 // A stake is the part of a lease that one owner has.
@@ -165,6 +178,9 @@ func (m *Machine) keep(h *lien, renewed time.Duration) *Lease {
 		m.liens[h.id], whole = h, h
 	}
 	for _, s := range h.stakes {
+		if s.pieces = slices.DeleteFunc(s.pieces, func(p *piece) bool { return whole.hasShed(s.owner, p) }); len(s.pieces) == 0 {
+			continue
+		}
 		own := whole.stakeOf(s.owner)
 		for _, p := range s.pieces {
 			if own.pieceOf(p.id) == nil {

@@ -72,8 +72,9 @@ func (m *Machine) Renew(now Time, handle Handle, term time.Duration) Call {
 
 func (m *Machine) confirm(call Call, h *lien, term time.Duration) {
 	began, held := m.now.Mono, m.holds(h)
+	m.adoptions++
 	m.renewAll(h, term, func(err error) {
-		if err == nil && held && !m.holds(h) {
+		if m.adoptions--; err == nil && held && !m.holds(h) {
 			err = fmt.Errorf("%w: this node let it go while adopting it again", ErrLost)
 		}
 		if err == nil && h.ranOut(m.now.Mono) {
@@ -221,8 +222,16 @@ func (m *Machine) giveBack(h *lien, s *stake, p *piece, done func(error)) {
 // shed stops depending on owners that have nothing left of a lease. Their empty
 // pieces run out by themselves.
 func (m *Machine) shed(h *lien) {
+	if m.adoptions == 0 { // any later one will find these empty
+		h.shed = slices.DeleteFunc(h.shed, func(s shedPiece) bool { return s.told })
+	}
 	h.stakes = slices.DeleteFunc(h.stakes, func(s *stake) bool {
-		s.pieces = slices.DeleteFunc(s.pieces, func(p *piece) bool { return len(p.resources) == 0 })
+		s.pieces = slices.DeleteFunc(s.pieces, func(p *piece) bool {
+			if len(p.resources) == 0 {
+				h.shed = append(h.shed, shedPiece{pieceAt{s.owner.Name, p.id}, p.told == len(p.given)})
+			}
+			return len(p.resources) == 0
+		})
 		if len(s.pieces) == 0 {
 			m.stop(&s.timer)
 			m.abandon(s.renewal)

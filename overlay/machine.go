@@ -43,6 +43,7 @@ type Machine struct {
 	served     served
 	liens      map[LeaseID]*lien
 	asked      map[Call]*clientCall
+	adoptions  int // and renewals by handle, that are under way
 	shortcuts  []shortcut
 	confirming map[Call]func(error) // ends each request whose slow grants are being renewed
 	commands   []uint64             // the calls of those under way
