@@ -51,6 +51,7 @@ type agent struct {
 	pace     time.Duration // how long a guided search usually takes
 	lessons  []*lesson     // the last used last
 	spending []spent
+	visits   visits
 	queue    []queued // the first to be served first
 }
 

@@ -16,7 +16,7 @@ import (
 const maxHops = 12
 
 func (a *agent) onSeek(sq overlay.SubQuery, seek *wire.Seek) {
-	if seek.Want > 0 && len(seek.Avoid) <= 2*maxHops {
+	if seek.Want > 0 && len(seek.Avoid) <= 2*maxHops && a.visits.admit(sq.ID()) {
 		headed := a.env.Heads()
 		a.place(sq, seek, headed, nil)
 	}
