@@ -68,6 +68,7 @@ type run struct {
 
 	members  []*member
 	crowded  bool // most of its many hosts are alike
+	restless bool // its holders keep sharing and reshaping their leases
 	storming bool
 	leases   []*lease
 }

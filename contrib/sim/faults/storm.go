@@ -33,7 +33,7 @@ const maxDrift = 0.01
 
 // storm runs the workload under a random half of the faults.
 func (r *run) storm(ctx context.Context) error {
-	r.storming = true
+	r.storming, r.restless = true, r.chance(0.25)
 	r.net.misbehave()
 	r.Loss = r.net.loss
 	for _, f := range []struct {

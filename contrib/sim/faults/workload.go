@@ -122,7 +122,9 @@ func (r *run) send(m *member, a overlay.Ask) {
 			l := r.leaseOf(res.Lease.ID)
 			l.latest, l.detached = res.Lease, l.detached || a.Detached
 			r.checkDrains(m, asked, res.Answer.Resources)
-			r.later(func() { r.release(m, l) })
+			if r.later(func() { r.release(m, l) }); r.restless {
+				r.fidget(l)
+			}
 		case res.Err == nil && a.Mode == overlay.Discover && r.chance(0.7):
 			r.world.After(r.between(0, 6*time.Second), func() { m.Accept(res.Call, done) })
 		case res.Err == nil && a.Mode == overlay.Discover:
@@ -153,6 +155,22 @@ func (r *run) release(m *member, l *lease) {
 	r.logf("%s: releasing %v", m.Name(), l.id)
 	l.letGo = true
 	m.Release(l.latest, func(overlay.Result) {})
+}
+
+// fidget does several things to a lease at nearly one time, so that their frames cross.
+func (r *run) fidget(l *lease) {
+	at := r.between(0, 2*time.Second)
+	for range r.rand.IntN(5) {
+		r.world.After(at+r.between(0, r.between(0, 400*time.Millisecond)), func() {
+			switch m := r.holder(l); {
+			case m == nil || !r.storming:
+			case r.chance(0.5):
+				r.reshape(l)
+			default:
+				r.share(m, l)
+			}
+		})
+	}
 }
 
 // holder returns a running node that holds a lease, or nil.
