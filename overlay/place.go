@@ -232,6 +232,7 @@ func (m *Machine) leaveOldPlaces() {
 	}
 	old := m.places[:len(m.places)-1]
 	m.places = m.places[len(old):]
+	m.saveRows() // or a crash could leave it with none
 	for _, p := range old {
 		m.vacate(wire.Tree_TREE_PLACES, p, func(error) {})
 		for slot := range p.Slots {

@@ -203,3 +203,22 @@ func TestANewcomerThatAMemberHasWelcomedStartsNoClusterOfItsOwn(t *testing.T) {
 		t.Error("they did not join once the member could be heard")
 	}
 }
+
+func TestACrashAtAnyMomentOfAMoveLeavesANodeItsRows(t *testing.T) {
+	for at := time.Duration(0); at < 3*time.Second; at += 100 * time.Millisecond {
+		s := newStage(t, 1, sortOfHost("other", 0), sortOfHost("mover", 0))
+		other, mover := s.Nodes()[0], s.Nodes()[1]
+		s.RunFor(time.Minute)
+		mover.SetHost(sortOfHost("mover", 3), nil)
+		s.RunFor(at)
+		s.ask(mover, "1 core", overlay.Ask{Mode: overlay.Reserve, Local: true}) // which writes all that was behind
+		other.Crash()
+		mover.Crash()
+		if err := mover.Restart(nil); err != nil {
+			t.Fatal(err)
+		}
+		if s.RunFor(10 * time.Second); !mover.Joined() {
+			t.Errorf("after a crash %v into its move, it does not know its cluster", at)
+		}
+	}
+}
