@@ -7,8 +7,10 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strconv"
+	"syscall"
 	"testing"
 	"time"
 
@@ -31,7 +33,18 @@ func TestMain(m *testing.M) {
 			os.Exit(code)
 		}
 	}
+	heedSignals()
 	os.Exit(buildAndRun(m))
+}
+
+// heedSignals keeps children from inheriting what nohup or a shell's & has this process ignore.
+// A signal that is caught, here to no effect, has its usual action again in a child.
+func heedSignals() {
+	for _, s := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} { // Go catches the others anyway
+		if signal.Ignored(s) {
+			signal.Notify(make(chan os.Signal, 1), s)
+		}
+	}
 }
 
 func buildAndRun(m *testing.M) int {
