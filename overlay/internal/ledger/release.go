@@ -19,7 +19,7 @@ func (l *Ledger) ReleaseOwn(id ID, msg *wire.Release) (batch uint64) {
 		key := pieceKey{id, piece}
 		e := l.entries[key]
 		switch {
-		case e == nil:
+		case e == nil || e.lingers():
 			l.ended.add(key, l.now, l.wall) // its grant may still be on the way
 		case msg.Manner == wire.Release_MANNER_DETACH:
 			l.detach(e, msg.Holder)
@@ -104,7 +104,11 @@ func (l *Ledger) Disown() {
 	}
 }
 
-// linger keeps claims for an entry's other holders, as an ended piece.
+// lingers reports whether an entry was made by linger. It only borrows its piece's number,
+// which may be that of a pledge whose undoing is still on the way.
+func (e *entry) lingers() bool { return e.Revision == 0 }
+
+// linger keeps claims for an entry's other holders, as an ended piece that can only run out.
 func (l *Ledger) linger(from *entry, claims []*wire.Claim, except uint64) {
 	others := slices.DeleteFunc(slices.Clone(from.shares), func(s share) bool { return s.holder == except || s.until <= l.now })
 	if len(others) == 0 {

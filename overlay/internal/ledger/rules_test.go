@@ -173,6 +173,22 @@ func TestRule3EveryHolderHasAShare(t *testing.T) {
 	}
 }
 
+func TestRule3WhatIsShrunkOutlastsALateUndoOfAnotherPiece(t *testing.T) {
+	a := newOwner(t).holder("a", time.Minute)
+	a.grant()
+	a.renew(2, time.Minute)
+	a.Shrink(&wire.Shrink{Secret: a.secret, Holder: 2, Pieces: []*wire.Piece{{Id: 1, Claims: a.msg.Claims}}})
+	a.sync()
+	for _, next := range []func(){func() {}, a.crash} {
+		next()
+		a.Release(&wire.Release{Secret: a.secret, Holder: 1, Pieces: []uint32{2}})
+	}
+	a.pass(59 * time.Second)
+	a.wantFree(false, "while the first holder may not know of the shrinking")
+	a.pass(time.Second)
+	a.wantFree(true, "once its share has ended")
+}
+
 func TestRule4ARenewalNeverShortens(t *testing.T) {
 	a := newOwner(t).holder("a", time.Minute)
 	a.grant()
