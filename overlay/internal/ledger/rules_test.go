@@ -228,6 +228,19 @@ func TestRule6TermsAreCappedAndAQuarantineOutlastsThem(t *testing.T) {
 	o.wantFree(true, "after it")
 }
 
+func TestRule6ALowerMaxTermDoesNotCutAQuarantineShort(t *testing.T) {
+	o := newOwner(t)
+	o.Quarantine("the first")
+	o.cfg.MaxTerm = time.Minute
+	o.Quarantine("the second")
+	o.sync()
+	o.crash()
+	o.pass(time.Hour - time.Second)
+	o.wantFree(false, "within the first")
+	o.pass(time.Second)
+	o.wantFree(true, "after it")
+}
+
 func TestRule8ABookingCapsRenewalsAndWaitsForItsResources(t *testing.T) {
 	o := newOwner(t)
 	a, booker := o.holder("a", time.Minute), o.holder("booker", time.Minute)

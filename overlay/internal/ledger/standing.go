@@ -24,8 +24,11 @@ func (l *Ledger) Drain(drained bool, reason string) uint64 {
 // Quarantine stops granting for the longest term, so that any lease which the
 // store has lost runs out (rule 6). It returns the batch that records it.
 func (l *Ledger) Quarantine(reason string) uint64 {
-	l.standing.Quarantine, l.standing.QuarantineReason = int64(l.cfg.MaxTerm), reason
-	l.quarantineUntil = l.now + l.cfg.MaxTerm
+	term := l.cfg.MaxTerm
+	if l.Quarantined() { // perhaps since before MaxTerm was lowered
+		term = max(term, l.quarantineUntil-l.now)
+	}
+	l.standing.Quarantine, l.standing.QuarantineReason, l.quarantineUntil = int64(term), reason, l.now+term
 	return l.saveStanding()
 }
 
