@@ -91,6 +91,7 @@ func (l *Lease) ID() LeaseID { return l.first.ID }
 func (l *Lease) Handle() Handle { return l.state.Load().Handle() }
 
 // Resources lists what the lease covers, by item of the request. It must not be changed.
+// Another holder may shrink the lease, so where there are several, call it after each Valid.
 func (l *Lease) Resources() []Resource { return l.state.Load().Resources }
 
 // Valid reports whether the resources are the caller's at this moment. It reads a clock

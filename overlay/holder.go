@@ -205,10 +205,8 @@ func (m *Machine) apply(h *lien, s *stake, g *wire.Granted, sent time.Duration) 
 			h.term = time.Duration(acked.Asked)
 		}
 		if acked.Revision > p.revision {
-			p.revision, p.resources, h.reshaped = acked.Revision, m.appendResources(nil, g, acked), true
-			if sortResources(p.resources); len(p.given) > 0 {
-				p.resources = slices.DeleteFunc(p.resources, func(r Resource) bool { return r.among(p.given) })
-			}
+			m.revise(p, g, acked)
+			h.reshaped = true
 		}
 		p.start = int64(acked.Start)
 		if acked.Booked || acked.Term <= 0 {
@@ -223,6 +221,18 @@ func (m *Machine) apply(h *lien, s *stake, g *wire.Granted, sent time.Duration) 
 		term := time.Duration(acked.Term)
 		p.deadline = max(p.deadline, sent+term-term/driftShare)
 	}
+}
+
+// revise takes a later revision of a piece, which can only have lost claims. What is left
+// keeps the ids that it had, even if the owner has since numbered its devices anew.
+func (m *Machine) revise(p *piece, g *wire.Granted, acked *wire.Piece) {
+	if p.revision == 0 {
+		p.resources = m.appendResources(nil, g, acked)
+		sortResources(p.resources)
+	} else {
+		p.resources = slices.DeleteFunc(slices.Clone(p.resources), func(r Resource) bool { return !ledger.Among(r.claim(), acked.Claims) })
+	}
+	p.revision = acked.Revision
 }
 
 // refresh brings the lease's state up to date.

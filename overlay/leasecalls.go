@@ -181,7 +181,7 @@ func (m *Machine) Shrink(now Time, lease LeaseID, resources []Resource) Call {
 // among reports whether a list has this very resource: several may be of one pool.
 func (r Resource) among(list []Resource) bool {
 	return slices.ContainsFunc(list, func(o Resource) bool {
-		return o.ID == r.ID && o.Item == r.Item && o.Fence == r.Fence && slices.Equal(o.Copy, r.Copy)
+		return o.ID == r.ID && o.Device == r.Device && o.Item == r.Item && o.Fence == r.Fence && slices.Equal(o.Copy, r.Copy)
 	})
 }
 
@@ -204,11 +204,7 @@ func checkShrink(h *lien, lease LeaseID, resources []Resource) error {
 func (m *Machine) giveBack(h *lien, s *stake, p *piece, done func(error)) {
 	given, told := &wire.Piece{Id: p.id}, len(p.given)
 	for _, r := range p.given {
-		c := &wire.Claim{Kind: string(r.Kind), Index: uint32(r.Index), Item: uint32(r.Item)}
-		for _, i := range r.Copy {
-			c.Copy = append(c.Copy, uint32(i))
-		}
-		given.Claims = append(given.Claims, c)
+		given.Claims = append(given.Claims, r.claim())
 	}
 	msg := &wire.Shrink{Secret: h.secret, Holder: h.holder, Pieces: []*wire.Piece{given}}
 	m.callOwner(h, s, ownerPatience, func() *wire.Frame { return &wire.Frame{Body: &wire.Frame_Shrink{Shrink: msg}} }, func(_ time.Duration, err error) {

@@ -125,6 +125,15 @@ func (d *description) describe(r *Resource, c *wire.Claim) {
 	r.Die, r.Package, r.NUMA, r.CPUs = vnode.Die, vnode.Package, vnode.NUMA, vnode.Units[u].CPUs
 }
 
+// claim names a resource to its owner.
+func (r *Resource) claim() *wire.Claim {
+	c := &wire.Claim{Kind: string(r.Kind), Index: uint32(r.Index), Item: uint32(r.Item)}
+	for _, i := range r.Copy {
+		c.Copy = append(c.Copy, uint32(i))
+	}
+	return c
+}
+
 func sortResources(all []Resource) {
 	for i := 1; i < len(all); i++ {
 		if all[i-1].compare(&all[i]) > 0 {

@@ -47,3 +47,42 @@ func TestAnAdoptionDoesNotBringBackWhatWasShrunk(t *testing.T) {
 		})
 	}
 }
+
+// The owner's GPUs change places while they are leased, so each id comes to name another device.
+func TestShrinkingGivesBackTheDeviceThatWasMeant(t *testing.T) {
+	numbered := func(devices ...string) codec.Host {
+		h := codec.NewHost("owner", codec.GPUs(len(devices), nil))
+		for i, device := range devices {
+			h.Vnodes[0].Units[i].Device = device
+		}
+		return h
+	}
+	for name, gap := range map[string]time.Duration{"before the first is acknowledged": time.Microsecond, "after it": time.Second} {
+		t.Run(name, func(t *testing.T) {
+			s := newStage(t, 1, numbered("x", "y", "z"), codec.NewHost("holder", codec.Cores(1, nil)))
+			owner, holder := s.Nodes()[0], s.Nodes()[1]
+			lease := s.ask(holder, "3 gpu", overlay.Ask{Mode: overlay.Reserve, Term: 5 * time.Minute}).Lease
+			owner.SetHost(numbered("x", "z", "y"), nil)
+			s.RunFor(5 * time.Second)
+
+			var given []string
+			s.Observe(sim.Observer{Lease: func(_ *sim.Node, l overlay.Lease) {
+				if slices.ContainsFunc(l.Resources, func(r overlay.Resource) bool { return slices.Contains(given, r.Device) }) {
+					t.Errorf("having given back %v, the holder has %v", given, l.Resources)
+				}
+			}})
+			for _, r := range lease.Resources[:2] {
+				given = append(given, r.Device)
+				holder.Call(func(m *overlay.Machine, now overlay.Time) overlay.Call {
+					return m.Shrink(now, lease.ID, []overlay.Resource{r})
+				}, nil)
+				s.RunFor(gap)
+			}
+			s.RunFor(time.Second)
+			free := s.ask(holder, "2 gpu", overlay.Ask{Mode: overlay.Find})
+			if free.Err != nil || slices.ContainsFunc(free.Answer.Resources, func(r overlay.Resource) bool { return !slices.Contains(given, r.Device) }) {
+				t.Errorf("%v were given back, and what is free is %+v, %v", given, free.Answer, free.Err)
+			}
+		})
+	}
+}

@@ -66,7 +66,7 @@ func (l *Ledger) Shrink(msg *wire.Shrink) Receipt {
 	for i, e := range entries {
 		var kept, given []*wire.Claim
 		for _, c := range e.Claims {
-			if slices.ContainsFunc(msg.Pieces[i].Claims, func(g *wire.Claim) bool { return sameClaim(g, c) }) {
+			if Among(c, msg.Pieces[i].Claims) {
 				given = append(given, c)
 			} else {
 				kept = append(kept, c)
@@ -86,9 +86,12 @@ func (l *Ledger) Shrink(msg *wire.Shrink) Receipt {
 	return receipt
 }
 
-// sameClaim tells claims apart by what they were for too, since several may be on one pool.
-func sameClaim(a, b *wire.Claim) bool {
-	return a.Kind == b.Kind && a.Index == b.Index && a.Item == b.Item && slices.Equal(a.Copy, b.Copy)
+// Among reports whether a claim is in a list. It tells claims apart by what they were for
+// too, since several may be on one pool.
+func Among(c *wire.Claim, list []*wire.Claim) bool {
+	return slices.ContainsFunc(list, func(o *wire.Claim) bool {
+		return o.Index == c.Index && o.Kind == c.Kind && o.Item == c.Item && slices.Equal(o.Copy, c.Copy)
+	})
 }
 
 // Disown stops the renewal of every lease, and drops every booking. Each holder is told at
