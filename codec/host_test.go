@@ -135,6 +135,7 @@ func TestValidateRefuses(t *testing.T) {
 		"control characters":    func(h *Host) { h.Name = "a\nb" },
 		"core/1 is there twice": func(h *Host) { h.Vnodes[0].Units[0].Index = 1 },
 		"CPU 7 is there twice":  func(h *Host) { h.Vnodes[0].Units[0].CPUs, h.Vnodes[0].Units[1].CPUs = []int{7}, []int{7} },
+		"both device":           func(h *Host) { h.Vnodes[0].Units[0].Device, h.Vnodes[0].Units[1].Device = "x", "x" },
 		"did you mean clock?":   func(h *Host) { h.Vnodes[0].Attributes = Attributes{"clok": Text("2GHz")} },
 		"too wide":              func(h *Host) { h.Vnodes[0].Attributes = Attributes{KeyThreads: Number(1<<16, Plain)} },
 		"give it to the vnodes": func(h *Host) { h.Attributes = Attributes{KeyClock: Text("2GHz")} },

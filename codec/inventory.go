@@ -112,7 +112,7 @@ func (v *Vnode) Capacity() Amount {
 type Unit struct {
 	Index  int    // unique among the host's units of this kind, and stable across restarts
 	CPUs   []int  // a core's hardware threads, as the operating system numbers them
-	Device string // a device's UUID or PCI address
+	Device string // a device's UUID or PCI address, which no other unit of its kind has
 }
 
 // A Link declares the distance from a host to every other host whose Key, a

@@ -37,6 +37,7 @@ type kindUse struct {
 	first   *Vnode
 	total   Amount
 	indexes []int
+	devices []string
 }
 
 func checkVnodes(h *Host) error {
@@ -70,8 +71,8 @@ func checkVnodes(h *Host) error {
 		}
 	}
 	for _, k := range kinds {
-		if n, bad := badIndex(k.indexes); bad != "" {
-			return fmt.Errorf("unit %s/%d %s", k.first.Kind, n, bad)
+		if err := k.check(); err != nil {
+			return err
 		}
 	}
 	if len(cpus) > maxHostCPUs {
@@ -100,6 +101,21 @@ func (k *kindUse) add(v *Vnode) error {
 			if err := checkWord("a device", u.Device); err != nil {
 				return err
 			}
+			k.devices = append(k.devices, u.Device)
+		}
+	}
+	return nil
+}
+
+// check sees that each unit can be told from the others, since leases follow them.
+func (k *kindUse) check() error {
+	if n, bad := badIndex(k.indexes); bad != "" {
+		return fmt.Errorf("unit %s/%d %s", k.first.Kind, n, bad)
+	}
+	slices.Sort(k.devices)
+	for i := 1; i < len(k.devices); i++ {
+		if k.devices[i] == k.devices[i-1] {
+			return fmt.Errorf("two units of %s are both device %s: give each an id of its own, or none", k.first.Kind, clip(k.devices[i]))
 		}
 	}
 	return nil

@@ -67,9 +67,13 @@ func (m *Machine) Host() codec.Host {
 			b.add(likeness{codec.Core, c.Place, c.Traits}, codec.Unit{Index: c.Index, CPUs: slices.Collect(c.Offered.All())})
 		}
 	}
+	named := map[string]int{}
+	for _, g := range m.GPUs {
+		named[g.Device]++
+	}
 	for _, g := range m.GPUs {
 		h.Part = h.Part || !g.Offered
-		if !isPrintable(g.Device) {
+		if !isPrintable(g.Device) || named[g.Device] > 1 {
 			g.Device = ""
 		}
 		if g.Offered {
