@@ -157,19 +157,7 @@ func (m *Machine) drain(now Time, host string, msg *wire.Drain) Call {
 }
 
 func (m *Machine) onDrain(l letter, d *wire.Drain) {
-	// A late copy of an earlier order must not undo a later one.
-	batch, seen := m.orders[l.Call]
-	if !seen {
-		batch = m.ledger.Drain(d.GetVerb() == wire.Drain_VERB_DRAIN, d.GetReason())
-		if d.GetVerb() == wire.Drain_VERB_OVERRIDE {
-			batch = m.ledger.Override()
-		}
-		if len(m.orders) == 0 || len(m.orders) >= maxCommands {
-			m.orders = map[uint64]uint64{}
-		}
-		m.orders[l.Call] = batch
-	}
-	m.whenDurable(batch, func() { m.replyDone(l, nil) })
+	m.whenDurable(m.ledger.Drain(l.Call, d), func() { m.replyDone(l, nil) })
 }
 
 // Revoke ends a lease at once, without its handle. Its holder learns of that only at

@@ -108,14 +108,15 @@ type pending struct {
 	pause  *span // while a client has no member
 	in     scope
 
-	discovered bool // the caller has had what it may accept
+	askedAt    time.Duration // or accepted; a client counts a term from then, whichever asking is answered
+	discovered bool          // the caller has had what it may accept
 }
 
 // Ask starts a request. Its Result has an Answer, or a *Refusal or a
 // *codec.InputError as its error.
 func (m *Machine) Ask(now Time, a Ask) Call {
 	m.advance(now)
-	p := &pending{call: Call(m.newID()), ask: a}
+	p := &pending{call: Call(m.newID()), ask: a, askedAt: m.now.Mono}
 	msg, err := m.mainQuery(p)
 	if err != nil {
 		m.finish(Result{Call: p.call, Err: err})
@@ -200,7 +201,8 @@ func (m *Machine) newSecret() []byte {
 }
 
 // Accept turns what a Discover found into a lease. The call then gets a second
-// Result. If the hold has lapsed or been taken, the request searches again.
+// Result. If the hold has lapsed or been taken, the request searches again. An offer is
+// forgotten a minute after its hold has lapsed, and is then refused as incomplete.
 func (m *Machine) Accept(now Time, call Call) {
 	m.advance(now)
 	if c := m.asked[call]; c != nil && c.offered {
@@ -208,8 +210,12 @@ func (m *Machine) Accept(now Time, call Call) {
 	} else if r := m.requests[call]; r != nil && r.phase == Offered {
 		m.accept(r)
 	} else {
-		m.finish(Result{Call: call, Err: fmt.Errorf("the offer has lapsed or was declined: %w", ErrBusy)})
+		m.finish(Result{Call: call, Err: errorFor(offerForgotten(), Cost{})})
 	}
+}
+
+func offerForgotten() *wire.MainReply {
+	return &wire.MainReply{Status: wire.Status_STATUS_INCOMPLETE, Why: "the offer was declined or is forgotten: ask again"}
 }
 
 // Cancel ends a request, or declines what it discovered, and gives back whatever it

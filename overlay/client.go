@@ -130,7 +130,7 @@ func (m *Machine) sendMainQuery(c *clientCall, msg *wire.MainQuery) {
 		if reply.Shortcut && len(reply.Owners) == 1 {
 			m.noteShortcut(c.msg.Request, peerOf(reply.Owners[0].GetOwner()))
 		}
-		m.takeMainReply(c, l, e.firstAt)
+		m.takeMainReply(c, l)
 		return true
 	}
 	e.failed = func() {
@@ -141,8 +141,8 @@ func (m *Machine) sendMainQuery(c *clientCall, msg *wire.MainQuery) {
 	c.errand = m.run(e)
 }
 
-// takeMainReply takes the outcome of a main query, which was first sent at some time.
-func (m *Machine) takeMainReply(c *clientCall, l letter, sent time.Duration) {
+// takeMainReply takes the outcome of a main query.
+func (m *Machine) takeMainReply(c *clientCall, l letter) {
 	reply := l.GetMainReply()
 	reply.Messages += 2
 	if c.offered {
@@ -153,12 +153,12 @@ func (m *Machine) takeMainReply(c *clientCall, l letter, sent time.Duration) {
 	if in := scopeOf(l.Frame); in.sampled && !c.in.sampled {
 		c.in.traceID, c.in.parent, c.in.sampled = in.traceID, in.parent, true // the member began the trace
 	}
-	m.conclude(c.pending, reply, sent)
+	m.conclude(c.pending, reply, c.askedAt)
 	delete(m.tallies, c.call)
 }
 
 func (m *Machine) acceptThroughMember(c *clientCall) {
-	c.offered = false
+	c.offered, c.askedAt = false, m.now.Mono
 	m.stop(&c.timer)
 	m.sendMainQuery(c, &wire.MainQuery{Id: c.msg.Id, Secret: c.msg.Secret, Verb: wire.MainQuery_VERB_ACCEPT})
 }

@@ -60,7 +60,7 @@ type stake struct {
 
 type piece struct {
 	id        uint32
-	revision  uint32
+	fence     uint64 // zero until it has begun
 	start     int64
 	deadline  time.Duration // zero until it has begun
 	resources []Resource
@@ -119,11 +119,12 @@ func (m *Machine) takeLease(p *pending, answer *Answer, grants []*wire.Granted, 
 		}
 		m.apply(h, s, g, sent)
 	}
-	if p.ask.Start > m.now.Wall || m.now.Mono-sent < h.term/2 {
+	if h.refresh(); h.begun() && m.now.Mono-sent < h.term/2 {
 		m.handOver(p, answer, h, sent, nil)
 		return
 	}
-	// The grants were too long in coming to be sure of, so ask again.
+	// Ask again: the grants were too long in coming to be sure of, or are bookings, which last
+	// only one term unless their owners hear that the caller has them.
 	asked := m.now.Mono
 	if m.confirming == nil {
 		m.confirming = map[Call]func(error){}
@@ -204,35 +205,29 @@ func (m *Machine) apply(h *lien, s *stake, g *wire.Granted, sent time.Duration) 
 		if h.term == 0 {
 			h.term = time.Duration(acked.Asked)
 		}
-		if acked.Revision > p.revision {
-			m.revise(p, g, acked)
-			h.reshaped = true
-		}
+		h.reshaped = m.revise(p, g, acked) || h.reshaped
 		p.start = int64(acked.Start)
-		if acked.Booked || acked.Term <= 0 {
-			continue
+		if term := time.Duration(acked.Term); term > 0 {
+			p.fence, p.deadline = acked.Fence, max(p.deadline, sent+term-term/driftShare)
 		}
-		if len(p.resources) > 0 && p.resources[0].Fence < acked.Fence { // a booking has begun
-			p.resources, h.reshaped = slices.Clone(p.resources), true
-			for i := range p.resources {
-				p.resources[i].Fence = acked.Fence
-			}
-		}
-		term := time.Duration(acked.Term)
-		p.deadline = max(p.deadline, sent+term-term/driftShare)
 	}
 }
 
-// revise takes a later revision of a piece, which can only have lost claims. What is left
-// keeps the ids that it had, even if the owner has since numbered its devices anew.
-func (m *Machine) revise(p *piece, g *wire.Granted, acked *wire.Piece) {
-	if p.revision == 0 {
+// revise brings a piece's resources up to date, and reports whether they may have changed. Once it
+// has begun it can only lose some, so acknowledgements may come in any order. What is left keeps
+// the ids that it had, even if the owner has since numbered its devices anew.
+func (m *Machine) revise(p *piece, g *wire.Granted, acked *wire.Piece) bool {
+	if p.fence == 0 {
 		p.resources = m.appendResources(nil, g, acked)
 		sortResources(p.resources)
-	} else {
-		p.resources = slices.DeleteFunc(slices.Clone(p.resources), func(r Resource) bool { return !ledger.Among(r.claim(), acked.Claims) })
+		return true
 	}
-	p.revision = acked.Revision
+	gone := func(r Resource) bool { return !ledger.Among(r.claim(), acked.Claims) }
+	if acked.Revision == ledger.Unshrunk || !slices.ContainsFunc(p.resources, gone) {
+		return false
+	}
+	p.resources = slices.DeleteFunc(slices.Clone(p.resources), gone)
+	return true
 }
 
 // refresh brings the lease's state up to date.
@@ -338,7 +333,7 @@ func (m *Machine) renewLater(h *lien, s *stake, renewed time.Duration) {
 func (m *Machine) renew(h *lien, s *stake, term, patience time.Duration, done func(time.Duration, error)) *errand {
 	msg := &wire.Renew{Secret: h.secret, Holder: h.holder, Term: int64(term)}
 	for _, p := range s.pieces {
-		msg.Pieces = append(msg.Pieces, &wire.Piece{Id: p.id, Revision: p.revision})
+		msg.Pieces = append(msg.Pieces, &wire.Piece{Id: p.id, Fence: p.fence})
 	}
 	return m.callOwner(h, s, patience, func() *wire.Frame { return &wire.Frame{Body: &wire.Frame_Renew{Renew: msg}} }, done)
 }

@@ -95,7 +95,8 @@ func (m *Machine) Release(now Time, handle Handle) Call {
 	return m.withHandle(now, handle, func(call Call, h *lien) { m.letGo(call, h, wire.Release_MANNER_RELEASE, ErrReleased) })
 }
 
-// ReleaseLease is Release, for a lease whose state the caller has.
+// ReleaseLease is Release, for a lease whose state the caller has. It and Detach do nothing
+// if that holding has ended, and this node has adopted the lease again since.
 func (m *Machine) ReleaseLease(now Time, l *Lease) Call {
 	return m.withLease(now, l, wire.Release_MANNER_RELEASE, ErrReleased)
 }
@@ -109,10 +110,14 @@ func (m *Machine) Detach(now Time, l *Lease) Call {
 func (m *Machine) withLease(now Time, l *Lease, manner wire.Release_Manner, why error) Call {
 	m.advance(now)
 	call, h := Call(m.newID()), m.liens[l.ID]
-	if h == nil {
+	switch {
+	case h == nil:
 		if h = lienOf(l.handle(), 0); l.boot == m.boot {
 			h.holder = l.holder // it was lost, but its owners may not think so yet
 		}
+	case l.boot == m.boot && l.holder != h.holder, l.Detached && manner == wire.Release_MANNER_DETACH:
+		m.finish(Result{Call: call})
+		return call
 	}
 	m.letGo(call, h, manner, why)
 	return call
@@ -202,7 +207,7 @@ func checkShrink(h *lien, lease LeaseID, resources []Resource) error {
 
 // giveBack tells an owner of all that a piece has given back.
 func (m *Machine) giveBack(h *lien, s *stake, p *piece, done func(error)) {
-	given, told := &wire.Piece{Id: p.id}, len(p.given)
+	given, told := &wire.Piece{Id: p.id, Fence: p.fence}, len(p.given)
 	for _, r := range p.given {
 		given.Claims = append(given.Claims, r.claim())
 	}

@@ -47,7 +47,6 @@ type Machine struct {
 	shortcuts  []shortcut
 	confirming map[Call]func(error) // ends each request whose slow grants are being renewed
 	commands   []uint64             // the calls of those under way
-	orders     map[uint64]uint64    // the calls of recent drains, and the batches that record them
 }
 
 // New reads a node's store and returns its machine.

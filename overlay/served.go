@@ -50,7 +50,7 @@ func (m *Machine) onMainQuery(l letter, msg *wire.MainQuery) {
 	case s == nil && m.standing == departed && msg.Verb == wire.MainQuery_VERB_ASK:
 		m.replyDeparted(l)
 	case s == nil && msg.Verb == wire.MainQuery_VERB_ACCEPT:
-		m.replyMain(l, scope{query: id}, &wire.MainReply{Status: wire.Status_STATUS_BUSY, Why: "the offer has lapsed"})
+		m.replyMain(l, scope{query: id}, offerForgotten())
 	case s == nil:
 		s = m.openService(id, msg.Secret)
 		s.holder = msg.Terms.GetHolder()
@@ -129,7 +129,7 @@ func (m *Machine) acceptService(id Call, s *service, l letter) {
 	if r := m.requests[id]; r != nil && r.phase == Offered {
 		m.accept(r)
 	} else {
-		m.closeService(id, s, &wire.MainReply{Status: wire.Status_STATUS_BUSY, Why: "the offer has lapsed"})
+		m.closeService(id, s, offerForgotten())
 	}
 }
 

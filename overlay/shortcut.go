@@ -70,7 +70,7 @@ func (m *Machine) takeShortcut(c *clientCall) bool {
 	e.answered = func(l letter) bool {
 		switch reply := l.GetMainReply(); {
 		case reply.GetStatus() == wire.Status_STATUS_OK:
-			m.takeMainReply(c, l, e.firstAt)
+			m.takeMainReply(c, l)
 		case reply.GetStatus() == wire.Status_STATUS_PENDING && !reply.GetDeparted():
 			e.giveUpAt = e.firstAt + e.patience // its disk may have stalled
 			return false

@@ -66,8 +66,10 @@ func oneCoreHosts(n int) (hosts []codec.Host) {
 }
 
 // oneGPU returns a stage, its only node with a GPU, and two others.
-func oneGPU(t *testing.T) (s *stage, owner, a, b *sim.Node) {
-	s = newStage(t, 1, codec.NewHost("owner", codec.GPUs(1, nil)), codec.NewHost("a", codec.Cores(1, nil)), codec.NewHost("b", codec.Cores(1, nil)))
+func oneGPU(t *testing.T) (s *stage, owner, a, b *sim.Node) { return someGPUs(t, 1) }
+
+func someGPUs(t *testing.T, gpus int) (s *stage, owner, a, b *sim.Node) {
+	s = newStage(t, 1, codec.NewHost("owner", codec.GPUs(gpus, nil)), codec.NewHost("a", codec.Cores(1, nil)), codec.NewHost("b", codec.Cores(1, nil)))
 	return s, s.Nodes()[0], s.Nodes()[1], s.Nodes()[2]
 }
 
@@ -79,6 +81,30 @@ func (s *stage) ask(n *sim.Node, request string, a overlay.Ask) (result overlay.
 		s.Fatalf("%s was not answered: %v", request, err)
 	}
 	return result
+}
+
+func (s *stage) reserve(n *sim.Node, request string, term time.Duration) *overlay.Lease {
+	r := s.ask(n, request, overlay.Ask{Mode: overlay.Reserve, Term: term})
+	if r.Err != nil {
+		s.Fatal(r.Err)
+	}
+	return r.Lease
+}
+
+// do makes a call, and waits for its result.
+func (s *stage) do(n *sim.Node, call func(*overlay.Machine, overlay.Time) overlay.Call) (result overlay.Result) {
+	answered := false
+	n.Call(call, func(r overlay.Result) { result, answered = r, true })
+	if _, err := s.World.Run(s.Context(), time.Minute, func() bool { return answered }); err != nil || !answered {
+		s.Fatalf("the call was not answered: %v", err)
+	}
+	return result
+}
+
+func (s *stage) restart(n *sim.Node, change func(*sim.NodeConfig)) {
+	if err := n.Restart(change); err != nil {
+		s.Fatal(err)
+	}
 }
 
 func (s *stage) wantGPU(n *sim.Node, want error, when string) overlay.Result {

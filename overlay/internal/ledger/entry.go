@@ -40,6 +40,9 @@ func (k pieceKey) record() string {
 	return string(binary.BigEndian.AppendUint32(append(make([]byte, 0, IDSize+4), k.lease[:]...), k.piece))
 }
 
+// Unshrunk is the revision of a piece as it was granted.
+const Unshrunk = 1
+
 type entry struct {
 	wire.Entry
 
@@ -81,7 +84,11 @@ func (e *entry) extend(holder uint64, until time.Duration) bool {
 
 func (l *Ledger) deadlineOf(e *entry) time.Duration {
 	if e.Booked {
-		return l.now + time.Duration(int64(e.Start)+e.Asked-l.wall)
+		end := l.now + time.Duration(int64(e.Start)+e.Asked-l.wall)
+		if e.Provisional { // its caller may never have heard of it
+			return min(end, e.until)
+		}
+		return end
 	}
 	deadline := e.until
 	for _, s := range e.shares {

@@ -75,10 +75,12 @@ func (l *Ledger) Grant(a Asker, msg *wire.Grant) (Receipt, bool) {
 		return Receipt{}, false
 	}
 	e := &entry{portions: portions, Entry: wire.Entry{
-		Lease: a.Lease, Piece: msg.Piece, Claims: l.claimsFor(msg.Claims, portions), Fence: l.nextFence(), Revision: 1,
+		Lease: a.Lease, Piece: msg.Piece, Claims: l.claimsFor(msg.Claims, portions), Fence: l.nextFence(), Revision: Unshrunk,
 		Longest: a.Term, Asked: a.Term, Start: a.Start, Booked: int64(a.Start) > l.wall, User: a.User, Note: a.Note,
 	}}
-	if !e.Booked {
+	if e.Booked {
+		e.Provisional, e.until = true, l.now+term
+	} else {
 		e.extend(a.Holder, l.now+term)
 	}
 	if msg.Shared {

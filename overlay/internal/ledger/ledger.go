@@ -52,6 +52,7 @@ type Ledger struct {
 	standing        wire.Standing
 	quarantineUntil time.Duration
 	fence           uint64
+	struck          uint64 // the last batch that ends a booking or revokes a lease, for repeats to wait for
 	edition         uint64 // of the hardware
 	freed, changed  bool
 	closed          *wire.Blocker
@@ -104,7 +105,8 @@ func (l *Ledger) Advance(now time.Duration, wall int64) {
 	}
 	l.lapseHolds()
 	if l.standing.Quarantine > 0 && now >= l.quarantineUntil {
-		l.Override()
+		l.endQuarantine()
+		l.saveStanding()
 	}
 }
 

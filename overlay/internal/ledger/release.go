@@ -21,10 +21,12 @@ func (l *Ledger) ReleaseOwn(id ID, msg *wire.Release) (batch uint64) {
 		switch {
 		case e == nil || e.lingers():
 			l.ended.add(key, l.now, l.wall) // its grant may still be on the way
+			batch = l.struck
 		case msg.Manner == wire.Release_MANNER_DETACH:
 			l.detach(e, msg.Holder)
 		case e.Booked:
-			batch = l.remove(e) // a booking that came back would not soon run out
+			l.struck = l.remove(e) // a booking that came back would not soon run out
+			batch = l.struck
 		default:
 			l.endShare(e, msg.Holder)
 		}
@@ -133,8 +135,8 @@ func (l *Ledger) linger(from *entry, claims []*wire.Claim, except uint64) {
 func (l *Ledger) Revoke(lease []byte) (batch uint64) {
 	for _, e := range slices.Clone(l.expiry) {
 		if bytes.Equal(e.Lease, lease) {
-			batch = l.remove(e)
+			l.struck = l.remove(e)
 		}
 	}
-	return batch
+	return l.struck
 }

@@ -14,12 +14,15 @@ const (
 	lostReleased = "it was released"
 	lostCrowded  = "too many processes hold it"
 	lostGarbled  = "its pieces are too many, or repeated"
+	lostBooked   = "its resources are booked from now"
+	lostDoubted  = "it is in quarantine, and renews a lease only for those who hold it already"
 )
 
 // MaxPieces bounds the pieces of one lease at one owner.
 const MaxPieces = 1024
 
-// pieces returns a lease's entries, or the reason that one cannot be used.
+// pieces returns a lease's entries, or the reason that one cannot be used. A holder shows the
+// fence of each that it has seen begin.
 func (l *Ledger) pieces(secret []byte, asked []*wire.Piece) ([]*entry, string) {
 	if len(asked) > MaxPieces {
 		return nil, lostGarbled
@@ -32,6 +35,10 @@ func (l *Ledger) pieces(secret []byte, asked []*wire.Piece) ([]*entry, string) {
 			return nil, lostUnknown
 		case entries[i].Ended:
 			return nil, lostReleased
+		case p.GetFence() != 0 && p.GetFence() != entries[i].Fence: // it ended, and a late request had it granted anew (rule 2)
+			return nil, lostUnknown
+		case p.GetFence() == 0 && !entries[i].Booked && l.Quarantined(): // it may have been given back since (rule 6)
+			return nil, lostDoubted
 		case slices.Contains(entries[:i], entries[i]):
 			return nil, lostGarbled
 		}
@@ -40,33 +47,44 @@ func (l *Ledger) pieces(secret []byte, asked []*wire.Piece) ([]*entry, string) {
 }
 
 // Renew extends a holder's share in pieces of a lease, adding the share if it is
-// new (rule 3), and begins a booking whose time has come (rule 8).
+// new (rule 3). It confirms a booking, and begins one whose time has come (rule 8).
 func (l *Ledger) Renew(msg *wire.Renew) Receipt {
 	entries, lost := l.pieces(msg.Secret, msg.Pieces)
 	receipt := Receipt{Lost: lost}
 	for i, e := range entries {
-		write := e.Booked && l.begin(e)
-		term := time.Duration(0)
-		if !e.Booked {
-			e.shares = slices.DeleteFunc(e.shares, func(s share) bool { return s.until <= l.now })
-			if len(e.shares) >= maxShares && e.shareOf(msg.Holder) < 0 {
-				return Receipt{Lost: lostCrowded}
-			}
-			term = l.termFor(e, time.Duration(msg.Term))
-			write = e.extend(msg.Holder, l.now+term) || write
-			l.reschedule(e)
+		term, lost := l.renew(e, msg)
+		if lost != "" {
+			return Receipt{Lost: lost}
 		}
-		if int64(term) > e.Longest {
-			e.Longest, write = int64(term), true
-		}
-		if write {
-			l.save(e)
-		}
-		e.doubted = 0
-		receipt.Pieces = append(receipt.Pieces, e.piece(term, msg.Pieces[i].Revision != e.Revision))
+		// Revisions are not compared, since a store that was imported may give one out twice.
+		receipt.Pieces = append(receipt.Pieces, e.piece(term, msg.Pieces[i].GetFence() == 0 || e.Revision > Unshrunk))
 		receipt.Batch = max(receipt.Batch, e.batch)
 	}
 	return receipt
+}
+
+// renew returns the term that one entry gets, which is zero for a booking, or why it gets none.
+func (l *Ledger) renew(e *entry, msg *wire.Renew) (term time.Duration, lost string) {
+	write := e.Booked && l.begin(e) || e.Provisional
+	e.Provisional, e.doubted = false, 0
+	if !e.Booked {
+		e.shares = slices.DeleteFunc(e.shares, func(s share) bool { return s.until <= l.now })
+		switch term = l.termFor(e, time.Duration(msg.Term)); {
+		case term == 0:
+			lost = lostBooked
+		case len(e.shares) >= maxShares && e.shareOf(msg.Holder) < 0:
+			term, lost = 0, lostCrowded
+		default:
+			write = e.extend(msg.Holder, l.now+term) || write
+		}
+	}
+	if l.reschedule(e); int64(term) > e.Longest {
+		e.Longest, write = int64(term), true
+	}
+	if write {
+		l.save(e)
+	}
+	return term, lost
 }
 
 // termFor caps a term by MaxTerm (rule 6), and at the start of any booking that

@@ -134,6 +134,20 @@ func TestRule2ARepeatWaitsForTheFirstWriteAndAnEndedPieceStaysEnded(t *testing.T
 	}
 }
 
+func TestRule2ARepeatedEndWaitsForTheFirstWrite(t *testing.T) {
+	for name, end := range map[string]func(*holder) uint64{
+		"a release": func(h *holder) uint64 { return h.Release(&wire.Release{Secret: h.secret, Pieces: []uint32{1}}) },
+		"revoking":  func(h *holder) uint64 { return h.Revoke(h.asker.Lease) },
+	} {
+		booker := newOwner(t).holder("booker", time.Minute)
+		booker.asker.Start = uint64(epoch + int64(time.Hour))
+		booker.grant()
+		if first, again := end(booker), end(booker); int(first) != len(booker.written) || again != first {
+			t.Errorf("%s waits for batch %d of %d, and its repeat for %d", name, first, len(booker.written), again)
+		}
+	}
+}
+
 func TestRule2AReleaseThatOvertakesItsGrantEndsIt(t *testing.T) {
 	a := newOwner(t).holder("a", time.Minute)
 	a.release(1)
@@ -247,6 +261,7 @@ func TestRule8ABookingCapsRenewalsAndWaitsForItsResources(t *testing.T) {
 	a.grant()
 	booker.asker.Start = uint64(epoch + int64(90*time.Second))
 	booker.grant()
+	booker.renew(1, 0)
 	o.pass(50 * time.Second)
 	if term := a.renew(1, 0).Pieces[0].Term; term != int64(40*time.Second) {
 		t.Errorf("renewed for %v, with the booking 40s away", time.Duration(term))
@@ -256,6 +271,9 @@ func TestRule8ABookingCapsRenewalsAndWaitsForItsResources(t *testing.T) {
 	o.pass(45 * time.Second)
 	if p := booker.renew(1, 0).Pieces[0]; !p.Booked || p.Term != 0 {
 		t.Error("the booking began on a leased GPU")
+	}
+	if r := a.renew(1, 0); r.Lost == "" {
+		t.Errorf("a renewal that got no time was answered with %v", r.Pieces)
 	}
 	o.pass(15 * time.Second)
 	if p := booker.renew(1, 0).Pieces[0]; p.Booked || p.Term == 0 {

@@ -3,6 +3,8 @@ package ledger
 // This file is the ledger's state beside its entries: whether it grants at all, and its fences.
 
 import (
+	"slices"
+
 	"github.com/gohard/go-hard/overlay/internal/wire"
 	"github.com/gohard/go-hard/store"
 )
@@ -15,9 +17,19 @@ const fenceBlock = 1 << 16
 // Close gives a reason outside the ledger to grant nothing, or nil for none.
 func (l *Ledger) Close(why *wire.Blocker) { l.closed, l.freed = why, true }
 
-// Drain stops or resumes granting, and returns the batch that records it.
-func (l *Ledger) Drain(drained bool, reason string) uint64 {
-	l.standing.Drained, l.standing.DrainReason = drained, reason
+// maxOrders is how many of the operators' latest orders are remembered.
+const maxOrders = 64
+
+// Drain stops or resumes granting, and returns the batch that records it. It stores the
+// order's call too, so that a late copy cannot undo a later order, even after a restart.
+func (l *Ledger) Drain(call uint64, order *wire.Drain) uint64 {
+	if s := &l.standing; !slices.Contains(s.Orders, call) {
+		s.Orders = append(s.Orders[max(0, len(s.Orders)+1-maxOrders):], call)
+		s.Drained, s.DrainReason = order.GetVerb() == wire.Drain_VERB_DRAIN, order.GetReason()
+		if order.GetVerb() == wire.Drain_VERB_OVERRIDE {
+			l.endQuarantine()
+		}
+	}
 	return l.saveStanding()
 }
 
@@ -35,11 +47,7 @@ func (l *Ledger) Quarantine(reason string) uint64 {
 // Quarantined reports whether the ledger is waiting out leases that it may have lost.
 func (l *Ledger) Quarantined() bool { return l.standing.Quarantine > 0 }
 
-// Override ends a quarantine, and returns the batch that records it.
-func (l *Ledger) Override() uint64 {
-	l.standing.Quarantine, l.standing.QuarantineReason = 0, ""
-	return l.saveStanding()
-}
+func (l *Ledger) endQuarantine() { l.standing.Quarantine, l.standing.QuarantineReason = 0, "" }
 
 func (l *Ledger) saveStanding() uint64 {
 	l.freed = true

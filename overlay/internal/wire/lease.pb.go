@@ -930,9 +930,9 @@ type Piece struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            uint32                 `protobuf:"fixed32,1,opt,name=id,proto3" json:"id,omitempty"`
 	Fence         uint64                 `protobuf:"fixed64,2,opt,name=fence,proto3" json:"fence,omitempty"`
-	Term          int64                  `protobuf:"varint,3,opt,name=term,proto3" json:"term,omitempty"` // acknowledged; zero for a booking that has not begun
-	Revision      uint32                 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"`
-	Claims        []*Claim               `protobuf:"bytes,5,rep,name=claims,proto3" json:"claims,omitempty"` // left out if the holder has this revision
+	Term          int64                  `protobuf:"varint,3,opt,name=term,proto3" json:"term,omitempty"`         // acknowledged; zero for a booking that has not begun
+	Revision      uint32                 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"` // 1 as it was granted, and more once it has shrunk
+	Claims        []*Claim               `protobuf:"bytes,5,rep,name=claims,proto3" json:"claims,omitempty"`      // left out if it has not shrunk, and the holder showed its fence
 	Start         uint64                 `protobuf:"fixed64,6,opt,name=start,proto3" json:"start,omitempty"`
 	Asked         int64                  `protobuf:"varint,7,opt,name=asked,proto3" json:"asked,omitempty"` // the term that the lease was made with
 	Booked        bool                   `protobuf:"varint,8,opt,name=booked,proto3" json:"booked,omitempty"`
@@ -1031,7 +1031,7 @@ type Renew struct {
 	Secret        []byte                 `protobuf:"bytes,1,opt,name=secret,proto3" json:"secret,omitempty"`
 	Holder        uint64                 `protobuf:"fixed64,2,opt,name=holder,proto3" json:"holder,omitempty"`
 	Term          int64                  `protobuf:"varint,3,opt,name=term,proto3" json:"term,omitempty"`    // zero for the term that the lease was made with
-	Pieces        []*Piece               `protobuf:"bytes,4,rep,name=pieces,proto3" json:"pieces,omitempty"` // id and revision only
+	Pieces        []*Piece               `protobuf:"bytes,4,rep,name=pieces,proto3" json:"pieces,omitempty"` // id, and the fence if the holder has seen it begin
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1166,7 +1166,7 @@ type Shrink struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Secret        []byte                 `protobuf:"bytes,1,opt,name=secret,proto3" json:"secret,omitempty"`
 	Holder        uint64                 `protobuf:"fixed64,2,opt,name=holder,proto3" json:"holder,omitempty"`
-	Pieces        []*Piece               `protobuf:"bytes,3,rep,name=pieces,proto3" json:"pieces,omitempty"` // id, and the units to give back
+	Pieces        []*Piece               `protobuf:"bytes,3,rep,name=pieces,proto3" json:"pieces,omitempty"` // id, fence, and the units to give back
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }

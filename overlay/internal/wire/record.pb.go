@@ -215,7 +215,8 @@ type Entry struct {
 	Booked        bool                   `protobuf:"varint,10,opt,name=booked,proto3" json:"booked,omitempty"`
 	User          string                 `protobuf:"bytes,11,opt,name=user,proto3" json:"user,omitempty"`
 	Note          string                 `protobuf:"bytes,12,opt,name=note,proto3" json:"note,omitempty"`
-	Revision      uint32                 `protobuf:"varint,13,opt,name=revision,proto3" json:"revision,omitempty"`
+	Revision      uint32                 `protobuf:"varint,13,opt,name=revision,proto3" json:"revision,omitempty"`       // as in Piece; zero for what is only kept for other holders after a shrink
+	Provisional   bool                   `protobuf:"varint,14,opt,name=provisional,proto3" json:"provisional,omitempty"` // a booking that has not been renewed yet
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -341,6 +342,13 @@ func (x *Entry) GetRevision() uint32 {
 	return 0
 }
 
+func (x *Entry) GetProvisional() bool {
+	if x != nil {
+		return x.Provisional
+	}
+	return false
+}
+
 // Standing is the ledger's state beside its entries.
 type Standing struct {
 	state            protoimpl.MessageState `protogen:"open.v1"`
@@ -349,6 +357,7 @@ type Standing struct {
 	DrainReason      string                 `protobuf:"bytes,3,opt,name=drain_reason,json=drainReason,proto3" json:"drain_reason,omitempty"`
 	Quarantine       int64                  `protobuf:"varint,4,opt,name=quarantine,proto3" json:"quarantine,omitempty"`
 	QuarantineReason string                 `protobuf:"bytes,5,opt,name=quarantine_reason,json=quarantineReason,proto3" json:"quarantine_reason,omitempty"`
+	Orders           []uint64               `protobuf:"fixed64,6,rep,packed,name=orders,proto3" json:"orders,omitempty"` // the calls of the latest drains and undrains, oldest first
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
 }
@@ -418,6 +427,13 @@ func (x *Standing) GetQuarantineReason() string {
 	return ""
 }
 
+func (x *Standing) GetOrders() []uint64 {
+	if x != nil {
+		return x.Orders
+	}
+	return nil
+}
+
 var File_overlay_internal_wire_record_proto protoreflect.FileDescriptor
 
 const file_overlay_internal_wire_record_proto_rawDesc = "" +
@@ -437,7 +453,7 @@ const file_overlay_internal_wire_record_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x16\n" +
 	"\x06stamps\x18\x02 \x01(\fR\x06stamps\x12\x18\n" +
 	"\asummary\x18\x03 \x01(\x06R\asummary\x12\x12\n" +
-	"\x04role\x18\x04 \x01(\rR\x04role\"\xc3\x02\n" +
+	"\x04role\x18\x04 \x01(\rR\x04role\"\xe5\x02\n" +
 	"\x05Entry\x12\x14\n" +
 	"\x05lease\x18\x01 \x01(\fR\x05lease\x12\x14\n" +
 	"\x05piece\x18\x02 \x01(\aR\x05piece\x12&\n" +
@@ -452,7 +468,8 @@ const file_overlay_internal_wire_record_proto_rawDesc = "" +
 	" \x01(\bR\x06booked\x12\x12\n" +
 	"\x04user\x18\v \x01(\tR\x04user\x12\x12\n" +
 	"\x04note\x18\f \x01(\tR\x04note\x12\x1a\n" +
-	"\brevision\x18\r \x01(\rR\brevision\"\xb9\x01\n" +
+	"\brevision\x18\r \x01(\rR\brevision\x12 \n" +
+	"\vprovisional\x18\x0e \x01(\bR\vprovisional\"\xd1\x01\n" +
 	"\bStanding\x12#\n" +
 	"\rfence_ceiling\x18\x01 \x01(\x06R\ffenceCeiling\x12\x18\n" +
 	"\adrained\x18\x02 \x01(\bR\adrained\x12!\n" +
@@ -460,7 +477,8 @@ const file_overlay_internal_wire_record_proto_rawDesc = "" +
 	"\n" +
 	"quarantine\x18\x04 \x01(\x03R\n" +
 	"quarantine\x12+\n" +
-	"\x11quarantine_reason\x18\x05 \x01(\tR\x10quarantineReasonB8Z6github.com/gohard/go-hard/overlay/internal/wireb\x06proto3"
+	"\x11quarantine_reason\x18\x05 \x01(\tR\x10quarantineReason\x12\x16\n" +
+	"\x06orders\x18\x06 \x03(\x06R\x06ordersB8Z6github.com/gohard/go-hard/overlay/internal/wireb\x06proto3"
 
 var (
 	file_overlay_internal_wire_record_proto_rawDescOnce sync.Once
