@@ -1,6 +1,7 @@
 package hard
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 	"time"
@@ -153,7 +154,8 @@ func (l *Lease) answer() *overlay.Answer {
 
 // Release gives the resources back. The lease ends at once, even if the context has. They
 // are free when every other holder has noticed too. After an error, they are free within a
-// term at the owners that did not answer. It may be called again, or on a lost lease.
+// term at the owners that did not answer, but a booking stays until a call succeeds. It may be
+// called again, or on a lost lease. It leaves alone any later adoption by this node.
 func (l *Lease) Release(ctx context.Context) error { return l.letGo(ctx, l.node.machine.ReleaseLease) }
 
 // Detach stops renewing the lease and gives up this node's share of it. The lease runs
@@ -166,14 +168,26 @@ func (l *Lease) letGo(ctx context.Context, how func(overlay.Time, *overlay.Lease
 }
 
 // Grow adds resources to the lease, all or nothing. The new request's rules and item
-// numbers are its own: it is not fitted together with the first.
+// numbers are its own: it is not fitted together with the first. If the lease ends
+// meanwhile, it stops waiting and returns Err.
 func (l *Lease) Grow(ctx context.Context, more query.Request, options ...Option) error {
 	if err := l.Err(); err != nil {
 		return err
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-l.done:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
 	o, err := l.node.ask(ctx, overlay.Ask{Mode: overlay.Reserve, Request: more, Grow: l.ID()}, options)
-	o.reserved()
-	return err
+	if o.reserved() == nil {
+		return cmp.Or(l.Err(), err)
+	}
+	return nil
 }
 
 // Shrink gives some of the lease's resources back. They stop being the caller's at once,
@@ -182,12 +196,13 @@ func (l *Lease) Shrink(ctx context.Context, resources ...Resource) error {
 	if err := l.Err(); err != nil {
 		return err
 	}
-	_, err := l.node.call(ctx, func(now overlay.Time) overlay.Call { return l.node.machine.Shrink(now, l.ID(), resources) })
+	_, err := l.node.await(ctx, func(now overlay.Time) overlay.Call { return l.node.machine.Shrink(now, l.ID(), resources) })
 	return err
 }
 
 // Adopt makes this node a holder of a lease, after a restart or beside other holders. If
-// the lease has ended, the error matches ErrLost.
+// it holds the lease already, it returns the same Lease. If the lease has ended, or an
+// owner is in quarantine, the error matches ErrLost.
 func (n *Node) Adopt(ctx context.Context, h Handle) (*Lease, error) {
 	o, err := n.call(ctx, func(now overlay.Time) overlay.Call { return n.machine.Adopt(now, h) })
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"io"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -158,14 +159,26 @@ func (n *Node) flush(now overlay.Time) {
 		for _, r := range batch.Ended {
 			n.metrics.ended(r)
 		}
-		if batch.Wake < n.wakeAt {
-			n.wakeAt = batch.Wake
-			n.alarm.Reset(batch.Wake - now.Mono)
-		}
+		n.setAlarm(now.Mono, batch.Wake)
 		again = n.persist(now, batch) || len(unwanted) > 0
 		for _, l := range unwanted {
 			n.machine.Detach(now, l)
 		}
+	}
+}
+
+// longestSleep is how long after a suspension a holder may take to notice it, since the
+// alarm does not count that time.
+const longestSleep = time.Second
+
+// setAlarm has the machine ticked no later than it asks.
+func (n *Node) setAlarm(now, wake time.Duration) {
+	if len(n.leases) > 0 {
+		wake = min(wake, now+longestSleep)
+	}
+	if overslept := n.wakeAt < now; wake < n.wakeAt || overslept {
+		n.wakeAt = wake
+		n.alarm.Reset(wake - now)
 	}
 }
 
@@ -185,7 +198,8 @@ func (n *Node) deliver(results []overlay.Result) (unwanted []*overlay.Lease) {
 			unwanted = append(unwanted, r.Lease)
 		}
 	}
-	return unwanted
+	// A later result may be of a second try, whose caller has the lease after all.
+	return slices.DeleteFunc(unwanted, func(l *overlay.Lease) bool { return n.leases[l.ID].claimed })
 }
 
 // run feeds the machine its frames and its ticks.

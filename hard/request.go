@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -28,11 +29,17 @@ func (f *Found) Latency() query.Latency { return f.answer.Latency }
 // Cost says what the request took.
 func (f *Found) Cost() Cost { return f.answer.Cost }
 
+// staleOffer is the age past which an offer is asked for afresh, well before its origin forgets it.
+const staleOffer = 6 * overlay.OfferTerm
+
 // An Offer is what Discover found and holds.
 type Offer struct {
 	Found
 	node     *Node
 	call     overlay.Call
+	request  query.Request
+	options  []Option
+	made     time.Duration
 	answered atomic.Bool
 }
 
@@ -52,7 +59,7 @@ func (n *Node) Discover(ctx context.Context, r query.Request, options ...Option)
 	if err != nil {
 		return nil, err
 	}
-	return &Offer{Found: Found{o.Answer}, node: n, call: o.Call}, nil
+	return &Offer{Found: Found{o.Answer}, node: n, call: o.Call, request: r, options: slices.Clone(options), made: n.clock.now().Mono}, nil
 }
 
 // Accept leases what was offered. If the hold has lapsed or been taken, it leases other
@@ -64,6 +71,10 @@ func (o *Offer) Accept(ctx context.Context) (*Lease, error) {
 	if !o.answerOnce() {
 		return nil, errAnswered
 	}
+	if o.node.clock.now().Mono-o.made > staleOffer {
+		o.withdraw()
+		return o.node.Reserve(ctx, o.request, o.options...)
+	}
 	result, err := o.node.await(ctx, func(now overlay.Time) overlay.Call {
 		o.node.machine.Accept(now, o.call)
 		return o.call
@@ -74,8 +85,12 @@ func (o *Offer) Accept(ctx context.Context) (*Lease, error) {
 // Decline gives back what was offered. After Accept it does nothing, so it can be deferred.
 func (o *Offer) Decline() {
 	if o.answerOnce() {
-		_ = o.node.step(func(now overlay.Time) { o.node.machine.Cancel(now, o.call) }) // a closed node's holds lapse
+		o.withdraw()
 	}
+}
+
+func (o *Offer) withdraw() {
+	_ = o.node.step(func(now overlay.Time) { o.node.machine.Cancel(now, o.call) }) // a closed node's holds lapse
 }
 
 func (o *Offer) answerOnce() bool { return o.answered.CompareAndSwap(false, true) }

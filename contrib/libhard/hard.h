@@ -81,7 +81,8 @@ int hard_find(hard_node node, const char *request, const char *options, char **j
  * On failure *lease is 0. */
 int hard_reserve(hard_node node, const char *request, const char *options, hard_lease *lease, char **json);
 
-/* Holds the lease that a secret names, after a restart or beside its other holders. */
+/* Holds the lease that a secret names, after a restart or beside its other holders. If this
+ * node holds it already, releasing or detaching either handle ends both. */
 int hard_adopt(hard_node node, const char *secret, hard_lease *lease, char **json);
 
 /* Adds resources, all or nothing. The JSON has the whole lease and a new secret, which
@@ -105,7 +106,8 @@ int hard_valid(hard_lease lease);
 int hard_lost_fd(hard_lease lease);
 
 /* Gives the resources back, and frees the handle whatever it returns. A lost lease needs
- * this too. After HARD_ERROR, owners that did not answer free theirs within a term. */
+ * this too, which leaves alone any later adoption of it by this node. After HARD_ERROR, owners
+ * that did not answer free theirs within a term; a booking must be adopted and released again. */
 int hard_release(hard_lease lease, char **json);
 
 /* Stops renewing a lease and frees the handle, to hand it to another process. It runs out
