@@ -23,9 +23,8 @@ var ErrTaken = errors.New("already offered by another node on this machine")
 // child processes do not inherit it. Keep the result in use, since it may be
 // closed once it is garbage.
 //
-// A host whose cores have CPU numbers, as a probed one's do, is taken to be this
-// machine under any name. Other hosts are told apart by their names. On Linux
-// the claim is seen throughout the network namespace, and takes a file
+// The inventory is taken to describe this machine, whatever its host is called.
+// On Linux the claim is seen throughout the network namespace, and takes a file
 // descriptor for each unit.
 func Lock(inv codec.Inventory) (io.Closer, error) {
 	l := new(lock)
@@ -56,12 +55,9 @@ func (l *lock) Close() error {
 // claimHost goes in order, and stops holding at the first refusal, so that one
 // of two nodes that start together gets everything.
 func (l *lock) claimHost(h *codec.Host) error {
-	scope := fmt.Sprintf("%016x", xxhash.Sum64String(strings.ToLower(h.Name)))
 	var kinds []codec.Kind
 	for _, v := range h.Vnodes {
-		if kinds = append(kinds, v.Kind); len(v.Units) > 0 && len(v.Units[0].CPUs) > 0 {
-			scope = "local"
-		}
+		kinds = append(kinds, v.Kind)
 	}
 	slices.Sort(kinds)
 	var taken []string
@@ -73,7 +69,7 @@ func (l *lock) claimHost(h *codec.Host) error {
 		}
 		slices.Sort(indexes)
 		for _, index := range indexes {
-			name := fmt.Sprintf("hard.%s.%s.%d", scope, lockWord(kind), index)
+			name := fmt.Sprintf("hard.local.%s.%d", lockWord(kind), index)
 			c, err := claimUnless(refused, name)
 			switch {
 			case errors.Is(err, ErrTaken):

@@ -41,14 +41,17 @@ func TestLockIsAllOrNothing(t *testing.T) {
 	}
 }
 
-func TestListedHostsAreLockedByName(t *testing.T) {
-	list := func(suffix string) codec.Inventory {
-		return hosts(fmt.Sprintf("host,cores,memory\nlock-%d-%s,3,1GiB", os.Getpid(), suffix))
-	}
-	defer must(probe.Lock(list("a"))).Close()
-	defer must(probe.Lock(list("b"))).Close()
-	if _, err := probe.Lock(list("A")); err == nil || !strings.Contains(err.Error(), "core 0-2 and memory 0") {
-		t.Errorf("got %v", err)
+func TestUnitsWithoutCPUNumbersAreLockedUnderAnyName(t *testing.T) {
+	for _, kind := range []codec.Kind{codec.Core, codec.GPU, codec.Memory, "fpga"} {
+		only := func(name string) codec.Inventory {
+			v := codec.Vnode{Kind: kind, Units: []codec.Unit{{Index: index(os.Getpid(), 4)}}}
+			return codec.Inventory{Hosts: []codec.Host{{Name: name, Vnodes: []codec.Vnode{v}}}}
+		}
+		first := must(probe.Lock(only("a")))
+		if _, err := probe.Lock(only("b")); !errors.Is(err, probe.ErrTaken) {
+			t.Errorf("a second lock on the same %s: %v", kind, err)
+		}
+		_ = first.Close()
 	}
 }
 
