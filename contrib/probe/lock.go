@@ -6,16 +6,14 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"sync"
-
-	"github.com/cespare/xxhash/v2"
 
 	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/internal/claim"
 	"github.com/gohard/go-hard/contrib/internal/cpuset"
 )
 
 // ErrTaken matches, with errors.Is, Lock's refusal of what another node offers.
-var ErrTaken = errors.New("already offered by another node on this machine")
+var ErrTaken = claim.ErrTaken
 
 // Lock claims every unit and pool of an inventory against all other callers on
 // this machine, whichever user they run as. It claims all or nothing, and does
@@ -27,34 +25,18 @@ var ErrTaken = errors.New("already offered by another node on this machine")
 // On Linux the claim is seen throughout the network namespace, and takes a file
 // descriptor for each unit.
 func Lock(inv codec.Inventory) (io.Closer, error) {
-	l := new(lock)
+	l := new(claim.Set)
 	for i := range inv.Hosts {
-		if err := l.claimHost(&inv.Hosts[i]); err != nil {
+		if err := claimHost(l, &inv.Hosts[i]); err != nil {
 			return nil, errors.Join(err, l.Close())
 		}
 	}
 	return l, nil
 }
 
-type lock struct {
-	mu     sync.Mutex
-	claims []io.Closer
-}
-
-func (l *lock) Close() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	var errs []error
-	for _, c := range l.claims {
-		errs = append(errs, c.Close())
-	}
-	l.claims = nil
-	return errors.Join(errs...)
-}
-
 // claimHost goes in order, and stops holding at the first refusal, so that one
 // of two nodes that start together gets everything.
-func (l *lock) claimHost(h *codec.Host) error {
+func claimHost(l *claim.Set, h *codec.Host) error {
 	var kinds []codec.Kind
 	for _, v := range h.Vnodes {
 		kinds = append(kinds, v.Kind)
@@ -70,14 +52,15 @@ func (l *lock) claimHost(h *codec.Host) error {
 		slices.Sort(indexes)
 		for _, index := range indexes {
 			name := fmt.Sprintf("hard.local.%s.%d", lockWord(kind), index)
-			c, err := claimUnless(refused, name)
-			switch {
+			try := l.Take
+			if refused {
+				try = claim.Look
+			}
+			switch err := try(name); {
 			case errors.Is(err, ErrTaken):
 				lost, refused = append(lost, index), true
 			case err != nil:
 				return fmt.Errorf("cannot lock %s/%s/%d: %w", h.Name, kind, index, err)
-			case c != nil:
-				l.claims = append(l.claims, c)
 			}
 		}
 		if len(lost) > 0 {
@@ -87,49 +70,8 @@ func (l *lock) claimHost(h *codec.Host) error {
 	if refused {
 		return fmt.Errorf("%s of %s: %w; stop that node, or keep these back", strings.Join(taken, " and "), h.Name, ErrTaken)
 	}
-	l.sign(h.Name)
+	l.SignHost(h.Name)
 	return nil
-}
-
-// maxSigns bounds the nodes of one host and machine that Offered knows of.
-const maxSigns = 256
-
-func signName(host string, n int) string {
-	return fmt.Sprintf("hard.host.%016x.%d", xxhash.Sum64String(strings.ToLower(host)), n)
-}
-
-// sign takes one of a host's signs, of which there are several since nodes may share it.
-func (l *lock) sign(host string) {
-	for n := range maxSigns {
-		if c, err := claim(signName(host, n)); err == nil {
-			l.claims = append(l.claims, c)
-			return
-		}
-	}
-}
-
-// Offered reports whether a process on this machine holds a Lock on some of a
-// named host. That tells this machine's host from others, whatever it is called
-// and however its node is reached.
-func Offered(host string) bool {
-	for n := range maxSigns {
-		if isClaimed(signName(host, n)) {
-			return true
-		}
-	}
-	return false
-}
-
-// claimUnless claims a name, or with onlyLook says whether it is taken without
-// standing in the way of its next claimant.
-func claimUnless(onlyLook bool, name string) (io.Closer, error) {
-	if !onlyLook {
-		return claim(name)
-	}
-	if isClaimed(name) {
-		return nil, ErrTaken
-	}
-	return nil, nil
 }
 
 // lockWord writes a kind so that it fits in the name of a socket or a file.
@@ -137,7 +79,7 @@ func lockWord(kind codec.Kind) string {
 	if kind == codec.Core || kind == codec.GPU || kind == codec.Memory {
 		return string(kind)
 	}
-	return fmt.Sprintf("%016x", xxhash.Sum64String(string(kind)))
+	return claim.Hash(string(kind))
 }
 
 func describeIndexes(indexes []int) string {

@@ -55,18 +55,6 @@ func TestUnitsWithoutCPUNumbersAreLockedUnderAnyName(t *testing.T) {
 	}
 }
 
-func TestAHostIsOfferedWhileAnyPartIsLocked(t *testing.T) {
-	pid := os.Getpid()
-	name := fmt.Sprint("Offered-", pid)
-	first, second := must(probe.Lock(cores(name, pid, 6))), must(probe.Lock(cores(name, pid, 7)))
-	if _ = first.Close(); !probe.Offered(strings.ToLower(name)) || probe.Offered(name+"x") {
-		t.Error("the host is not offered, or another is")
-	}
-	if _ = second.Close(); probe.Offered(name) {
-		t.Error("the host is offered with no lock held")
-	}
-}
-
 const holderVariable = "PROBE_TEST_HOLD_FOR"
 
 // TestLockEndsWithItsProcess also runs as that process.

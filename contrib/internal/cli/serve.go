@@ -22,6 +22,7 @@ import (
 	"github.com/gohard/go-hard/adapters"
 	"github.com/gohard/go-hard/adapters/tcp"
 	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/internal/claim"
 	"github.com/gohard/go-hard/contrib/nats"
 	"github.com/gohard/go-hard/contrib/probe"
 	"github.com/gohard/go-hard/contrib/telemetry"
@@ -123,6 +124,7 @@ func (a *app) serve(ctx context.Context, f *serveFlags) (err error) {
 	if cfg.Transport, err = f.transport(network, cfg.Name); err != nil {
 		return err
 	}
+	claim.Sign(lock, cfg.Cluster, cfg.Name, string(cfg.Transport.Addr()))
 	node, err := a.open(cfg)
 	if errors.Is(err, store.ErrLocked) {
 		return fmt.Errorf("%w; give each node its own --data", err)
@@ -181,7 +183,7 @@ func (f *serveFlags) offer(ctx context.Context, cfg *hard.Config) (io.Closer, er
 		return nil, usagef("the name %q has characters that cannot be shown", cfg.Name)
 	}
 	if prober == nil {
-		// A file may describe any machine, so only its host's name is claimed, for hard run to see.
+		// A file may describe any machine, so no unit is claimed. The lock is for the sign that hard run sees.
 		return probe.Lock(codec.Inventory{Hosts: []codec.Host{{Name: inv.Hosts[0].Name}}})
 	}
 	cfg.Probe = prober

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/gohard/go-hard/adapters/tcp"
 	"github.com/gohard/go-hard/adapters/tcp/certs"
 	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/contrib/internal/claim"
 	"github.com/gohard/go-hard/contrib/internal/report"
 	"github.com/gohard/go-hard/contrib/peers"
 	"github.com/gohard/go-hard/contrib/probe"
@@ -19,12 +21,14 @@ import (
 	"github.com/gohard/go-hard/overlay"
 )
 
+const probePatience = time.Minute
+
 type node struct {
 	*hard.Node
-	claim io.Closer // on the name of a host that a file describes
+	lock io.Closer // on what it offers of this machine
 }
 
-func (n *node) close() error { return errors.Join(n.Close(), n.claim.Close()) }
+func (n *node) close() error { return errors.Join(n.Close(), n.lock.Close()) }
 
 type config struct {
 	Join      []string     `json:"join"`
@@ -71,44 +75,50 @@ func (l *Library) Open(text string) (Handle, Reply, error) {
 
 func (c *config) open() (*node, error) {
 	cfg := hard.Config{Name: c.Name, Dir: c.Data, Cluster: c.Cluster, MaxTerm: time.Duration(c.MaxTerm)}
-	named, err := c.offer(&cfg)
+	own, err := c.offer(&cfg)
 	if err != nil {
 		return nil, err
 	}
 	n := new(node)
-	if n.claim, err = probe.Lock(named); err != nil {
+	if n.lock, err = probe.Lock(own); err != nil {
 		return nil, err
 	}
 	if err = c.connect(&cfg); err == nil {
 		n.Node, err = hard.Open(cfg)
 	}
 	if err != nil {
-		return nil, errors.Join(err, n.claim.Close())
+		return nil, errors.Join(err, n.lock.Close())
 	}
+	claim.Sign(n.lock, c.Cluster, n.Name(), n.Addr())
 	return n, nil
 }
 
-// offer sets what the node offers. For a host from a file it returns the bare name to claim,
-// as hard serve does; a probed host is claimed by its probe.
-func (c *config) offer(cfg *hard.Config) (named codec.Inventory, err error) {
+// offer sets what the node offers. It returns what to lock, as hard serve does: all of a probed
+// host, and no unit of one from a file.
+func (c *config) offer(cfg *hard.Config) (own codec.Inventory, err error) {
 	switch {
 	case len(c.Join) > 0 && c.Listen == "":
 		if c.System != "" || c.Host != "" || c.Labels != nil || c.KeepCores != 0 {
-			return named, invalidf(`config: a node that offers a host to a cluster needs "listen"`)
+			return own, invalidf(`config: a node that offers a host to a cluster needs "listen"`)
 		}
-		return named, nil
+		return own, nil
 	case c.System == "":
 		cfg.Probe = &sysfs.Prober{Name: c.Host, Adjust: c.adjust}
-		return named, nil
+		ctx, cancel := context.WithTimeout(context.Background(), probePatience)
+		defer cancel()
+		if cfg.Inventory, err = cfg.Probe.Describe(ctx); err != nil {
+			return own, fmt.Errorf("probing the host: %w", err)
+		}
+		return cfg.Inventory, nil
 	}
 	inv, err := probe.Load(c.System)
 	if err != nil {
-		return named, err
+		return own, err
 	}
 	if c.Host != "" || len(inv.Hosts) != 1 {
 		one, ok := inv.Host(cmp.Or(c.Host, c.Name))
 		if !ok {
-			return named, invalidf(`config: %s has no host %q; say which of its %d to offer with "host"`, c.System, cmp.Or(c.Host, c.Name), len(inv.Hosts))
+			return own, invalidf(`config: %s has no host %q; say which of its %d to offer with "host"`, c.System, cmp.Or(c.Host, c.Name), len(inv.Hosts))
 		}
 		inv = one
 	}

@@ -1,4 +1,4 @@
-package probe
+package claim
 
 import (
 	"errors"
@@ -11,9 +11,9 @@ type handle windows.Handle
 
 func (h handle) Close() error { return windows.CloseHandle(windows.Handle(h)) }
 
-// claim creates a named object, which lasts while a handle to it is open.
+// take creates a named object, which lasts while a handle to it is open.
 // Another user's may not be opened, which also shows that it is there.
-func claim(name string) (io.Closer, error) {
+func take(name string) (io.Closer, error) {
 	global, err := windows.UTF16PtrFromString(`Global\` + name)
 	if err != nil {
 		return nil, err
@@ -31,7 +31,7 @@ func claim(name string) (io.Closer, error) {
 	return nil, err
 }
 
-func isClaimed(name string) bool {
+func isTaken(name string) bool {
 	global, err := windows.UTF16PtrFromString(`Global\` + name)
 	if err != nil {
 		return false

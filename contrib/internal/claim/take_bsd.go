@@ -1,6 +1,6 @@
 //go:build darwin || dragonfly || freebsd || netbsd || openbsd
 
-package probe
+package claim
 
 import (
 	"errors"
@@ -11,9 +11,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// claim locks a file that every user can read, which is all that flock needs.
+// take locks a file that every user can read, which is all that flock needs.
 // It is in /tmp, since the usual temporary folder is one user's own.
-func claim(name string) (io.Closer, error) {
+func take(name string) (io.Closer, error) {
 	path := "/tmp/." + name
 	f, err := os.OpenFile(path, os.O_RDONLY|os.O_CREATE|os.O_EXCL, 0o444)
 	if err == nil {
@@ -34,8 +34,8 @@ func claim(name string) (io.Closer, error) {
 	return nil, err
 }
 
-// isClaimed asks with fcntl, which on these systems also sees flock's locks.
-func isClaimed(name string) bool {
+// isTaken asks with fcntl, which on these systems also sees flock's locks.
+func isTaken(name string) bool {
 	f, err := os.OpenFile("/tmp/."+name, os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
 	if err != nil {
 		return false

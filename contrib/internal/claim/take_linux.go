@@ -1,4 +1,4 @@
-package probe
+package claim
 
 import (
 	"errors"
@@ -8,10 +8,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// claim binds a socket to an abstract name, which needs no folder that every
+// take binds a socket to an abstract name, which needs no folder that every
 // user can write, cannot be swept away as a file can, and goes with its process.
 // The socket is shut for reading, so nothing can be sent to it.
-func claim(name string) (io.Closer, error) {
+func take(name string) (io.Closer, error) {
 	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
@@ -29,7 +29,7 @@ func claim(name string) (io.Closer, error) {
 	return nil, err
 }
 
-func isClaimed(name string) bool {
+func isTaken(name string) bool {
 	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return false
