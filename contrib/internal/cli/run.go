@@ -23,12 +23,8 @@ import (
 	"github.com/gohard/go-hard/hard"
 )
 
-const (
-	// runTerm is short because the lease is renewed, and is how long a crash ties up the host.
-	runTerm = 30 * time.Second
-	// validityCheck is how soon a lease that ran out while the machine slept is noticed.
-	validityCheck = 250 * time.Millisecond
-)
+// runTerm is short because the lease is renewed, and is how long a crash ties up the host.
+const runTerm = 30 * time.Second
 
 // A run is one use of the command run.
 type run struct {
@@ -118,15 +114,16 @@ func (r *run) keep(ctx context.Context, keeper *launch.Keeper) (int, error) {
 	}
 	r.command.Env = launch.SetVariable(os.Environ(), leaseVariable, string(lease.Handle()))
 	r.command.Env = launch.SetVariable(r.command.Env, "HARD_LEASE_ID", lease.ID().String())
+	given := lease.Resources()
 	if r.anywhere {
-		err = r.listHosts(lease.Resources())
+		err = r.listHosts(given)
 	} else {
-		err = r.confine(lease.Resources())
+		err = r.confine(given)
 	}
 	if err != nil {
 		return 0, err
 	}
-	return r.supervise(keeper, lease)
+	return r.supervise(keeper, lease, newLeaseWatch(lease, given, min(r.ttl, node.Position().MaxTerm)))
 }
 
 func (r *run) awaitStart(ctx context.Context, lease *hard.Lease) error {
@@ -201,49 +198,37 @@ func (r *run) listHosts(resources []hard.Resource) error {
 }
 
 // supervise runs the command. From here on, standard output is the command's.
-func (r *run) supervise(keeper *launch.Keeper, lease *hard.Lease) (int, error) {
+func (r *run) supervise(keeper *launch.Keeper, lease *hard.Lease, watch *leaseWatch) (int, error) {
 	if r.json {
 		granted := report.Lease(lease, r.ttl)
 		granted.Lease = "" // standard error goes to logs
 		_ = report.Write(r.stderr, granted)
 	}
-	lost, over := make(chan struct{}), make(chan struct{})
+	if err := watch.check(); err != nil {
+		return 0, err
+	}
+	over := make(chan struct{})
 	defer close(over)
-	go watchLease(lease, lost, over)
-	r.command.Stop = lost
+	go watch.follow(over)
+	r.command.Stop, r.command.Left = watch.lost, watch.left
 	code, err := keeper.Run(r.command)
 	if err != nil && code == 0 {
 		return 0, err
 	} else if err != nil {
 		r.complain(err)
 	}
-	select {
-	case <-lost:
-		r.notef("the command was ended: %v", cmp.Or(lease.Err(), hard.ErrLost))
+	if err := watch.err(); err != nil {
+		r.notef("the command was ended: %v", err)
 		return cmp.Or(code, exitFailure), nil // it may have answered SIGTERM with success
-	default:
-		return code, nil
 	}
-}
-
-func watchLease(lease *hard.Lease, lost chan<- struct{}, over <-chan struct{}) {
-	check := time.NewTicker(validityCheck)
-	defer check.Stop()
-	for lease.Valid() {
-		select {
-		case <-over:
-			return
-		case <-lease.Done():
-		case <-check.C:
-		}
-	}
-	close(lost)
+	return code, nil
 }
 
 // giveBack releases the lease. A failure leaves the exit code alone, since the lease runs
-// out anyway, and an owner that lost it is not waited for.
+// out anyway, and an owner that lost it, or is about to, is not waited for.
 func (r *run) giveBack(ctx context.Context, lease *hard.Lease) {
-	patience, held := r.timeout, lease.Err() == nil
+	expires := lease.Expires() // zero for a booking
+	patience, held := r.timeout, lease.Err() == nil && (expires.IsZero() || time.Until(expires) > launch.Grace)
 	if !held {
 		patience = min(patience, time.Second)
 	}

@@ -85,6 +85,13 @@ func (k *Keeper) givenUp(until <-chan struct{}) bool {
 
 func (k *Keeper) tell(n news) { _ = json.NewEncoder(k.line).Encode(n) } // the front may have been killed
 
+// mention is tell for news that may be dropped. A front that is stopped reads none, and
+// must not keep the keeper from ending the command.
+func (k *Keeper) mention(n news) {
+	text, _ := json.Marshal(n)
+	_ = unix.Sendto(int(k.line.Fd()), text, unix.MSG_DONTWAIT, nil)
+}
+
 // Run runs a command, and returns its exit code once it and its descendants have ended.
 // An error with a code of 0 means that it did not start.
 func (k *Keeper) Run(c Command) (code int, err error) {
@@ -108,7 +115,7 @@ func (k *Keeper) Run(c Command) (code int, err error) {
 	}
 	k.tell(news{Started: f.leader})
 	k.attend(f, c.Stop)
-	err = f.end()
+	err = f.end(Grace, c.Left)
 	ended := ending{HadTerminal: t.heldBy(f.leader)}
 	if f.status.Signaled() {
 		if ended.Signal = f.status.Signal(); ended.HadTerminal && foreground {
@@ -135,7 +142,7 @@ func (k *Keeper) attend(f *family, stop <-chan struct{}) {
 				f.status = status
 				return
 			}
-			k.tell(news{Stopped: status.StopSignal()})
+			k.mention(news{Stopped: status.StopSignal()})
 		}
 	}
 }
@@ -193,11 +200,12 @@ func (f *family) pass(s syscall.Signal) {
 	}
 }
 
-// end asks whatever is left to end, and then kills it.
-func (f *family) end() error {
-	f.signal(unix.SIGTERM)
-	f.signal(unix.SIGCONT)
-	began, sweep := time.Now(), time.NewTicker(sweepEvery)
+// end asks whatever remains to end, and kills it after a grace, or when it has no time left.
+func (f *family) end(grace time.Duration, left func() time.Duration) error {
+	began := time.Now()
+	f.signal(unix.SIGTERM, children)
+	f.signal(unix.SIGCONT, children)
+	sweep := time.NewTimer(0)
 	defer sweep.Stop()
 	for changes := f.changes; changes != nil || !adoptsOrphans && unix.Kill(-f.leader, 0) == nil; {
 		select {
@@ -208,21 +216,28 @@ func (f *family) end() error {
 				f.status = status
 			}
 		case <-sweep.C:
-			if waited := time.Since(began); waited > patience {
+			waited := time.Since(began)
+			if waited > patience {
 				return errors.New("some of the command's processes could not be killed")
-			} else if waited > grace {
-				f.signal(unix.SIGKILL)
+			}
+			if rest := min(grace-waited, left()); rest > 0 {
+				sweep.Reset(min(rest, sweepEvery))
+			} else {
+				f.kill()
+				sweep.Reset(sweepEvery)
 			}
 		}
 	}
 	return nil
 }
 
-// signal reaches the command's group, and the orphans that have left it. Killing those
-// makes orphans of their children, for the next sweep.
-func (f *family) signal(s syscall.Signal) {
+// kill reaches every generation at once. What was forked meanwhile is for the next sweep.
+func (f *family) kill() { f.signal(unix.SIGKILL, descendants) }
+
+// signal reaches the command's group, and those of some processes that have left it.
+func (f *family) signal(s syscall.Signal, others func() []int) {
 	_ = unix.Kill(-f.leader, s)
-	for _, pid := range children() {
+	for _, pid := range others() {
 		if group, err := unix.Getpgid(pid); err == nil && group != f.leader {
 			_ = unix.Kill(pid, s)
 		}

@@ -17,9 +17,8 @@ import (
 	"time"
 )
 
-// grace is how long a command has between being asked to end and being killed. It is within
-// the time by which a holder of the usual term gives up its lease before the owner does.
-const grace = 500 * time.Millisecond
+// Grace is the most that a command has between being asked to end and being killed.
+const Grace = 500 * time.Millisecond
 
 // A Program says how to run this program again, so that it comes back to the same call of Keep.
 type Program struct {
@@ -41,4 +40,7 @@ type Command struct {
 
 	// Stop ends the command and its descendants when it is closed.
 	Stop <-chan struct{}
+	// Left says how much longer its resources are its own. However it comes to end, its
+	// grace is cut short then.
+	Left func() time.Duration
 }

@@ -54,9 +54,23 @@ func confine(cpus []int, child *syscall.SysProcAttr) error {
 }
 
 // children lists this process's children.
-func children() (pids []int) {
+func children() []int { return byParent()[os.Getpid()] }
+
+// descendants lists them, their children, and so on.
+func descendants() []int {
+	tree := byParent()
+	pids := []int{os.Getpid()}
+	for i := 0; i < len(pids); i++ {
+		pids = append(pids, tree[pids[i]]...)
+		delete(tree, pids[i]) // a pid that was used again meanwhile could make a loop
+	}
+	return pids[1:]
+}
+
+// byParent lists the children of every process.
+func byParent() map[int][]int {
 	entries, _ := os.ReadDir("/proc")
-	self := strconv.Itoa(os.Getpid())
+	tree := map[int][]int{}
 	for _, e := range entries {
 		pid, err := strconv.Atoi(e.Name())
 		if err != nil {
@@ -64,9 +78,10 @@ func children() (pids []int) {
 		}
 		// The state and the parent follow the name, which may hold anything.
 		stat, _ := os.ReadFile("/proc/" + e.Name() + "/stat")
-		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 1 && string(fields[1]) == self {
-			pids = append(pids, pid)
+		if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 1 {
+			parent, _ := strconv.Atoi(string(fields[1]))
+			tree[parent] = append(tree[parent], pid)
 		}
 	}
-	return pids
+	return tree
 }

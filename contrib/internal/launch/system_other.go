@@ -20,3 +20,5 @@ func becomeKeeper() error { return nil }
 func confine([]int, *syscall.SysProcAttr) error { return nil }
 
 func children() []int { return nil }
+
+func descendants() []int { return nil }
