@@ -115,14 +115,20 @@ func (r *run) keep(ctx context.Context, keeper *launch.Keeper) (int, error) {
 	r.command.Env = launch.SetVariable(os.Environ(), leaseVariable, string(lease.Handle()))
 	r.command.Env = launch.SetVariable(r.command.Env, "HARD_LEASE_ID", lease.ID().String())
 	given := lease.Resources()
+	var uses map[string]use
 	if r.anywhere {
 		err = r.listHosts(given)
-	} else {
-		err = r.confine(given)
+	} else if err = r.confine(given); err == nil {
+		uses = usesOf(given, r.command.CPUs)
 	}
 	if err != nil {
 		return 0, err
 	}
+	claims, err := r.awaitUses(ctx, lease, uses)
+	if err != nil {
+		return 0, err
+	}
+	defer claims.Close() // before the lease is given back
 	return r.supervise(keeper, lease, newLeaseWatch(lease, given, min(r.ttl, node.Position().MaxTerm)))
 }
 
