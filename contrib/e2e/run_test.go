@@ -60,6 +60,7 @@ type workstation struct {
 }
 
 func newWorkstation(t *testing.T) *workstation {
+	takeTurn(t)
 	w := &workstation{T: t, dir: t.TempDir()}
 	var allowed unix.CPUSet
 	w.must(unix.SchedGetaffinity(0, &allowed))
