@@ -98,6 +98,12 @@ type Locker interface {
 	Lock(codec.Inventory) (io.Closer, error)
 }
 
+// A Signer is a Locker's lock that can show other processes on the machine, such as hard run,
+// which node holds it. The node calls Sign once, before it joins.
+type Signer interface {
+	Sign(cluster, name, addr string)
+}
+
 // Peers lists addresses to join through. The node calls it from one goroutine at a
 // time: every few seconds until it has joined, and every minute after that. It may
 // block until its context ends. An error is logged, and tried again.

@@ -57,6 +57,9 @@ func (n *Node) open(cfg Config) error {
 	if err != nil {
 		return err
 	}
+	if s, ok := n.lock.(Signer); ok {
+		s.Sign(machine.Cluster, machine.Name, string(machine.Addr))
+	}
 	if err := n.openState(cfg, &machine); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@
 package e2e_test
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net"
@@ -51,10 +52,27 @@ func TestRunTakesNoTunnelledCloneForThisMachine(t *testing.T) {
 func TestRunFindsAnEmbeddedNodeByItsLock(t *testing.T) {
 	t.Parallel()
 	sh, host := newShell(t, 1), fmt.Sprint("embedded-", os.Getpid())
-	lock, err := probe.Lock(codec.Inventory{Hosts: []codec.Host{{Name: host}}})
+	transport, err := tcp.Listen("127.0.0.1:0", tcp.Config{})
 	check(t, err)
-	defer lock.Close()
-	sh.start("run", "1 core", "--join", embedded(t, host, tcp.Config{}, "127.0.0.1:0").Addr(), "--", "true").expect(0)
+	node, err := hard.Open(hard.Config{Probe: lockingProbe(host), Transport: transport})
+	check(t, err)
+	defer node.Close()
+	check(t, node.WaitJoined(t.Context()))
+	sh.start("run", "1 core", "--join", node.Addr(), "--", "true").expect(0)
+	sh.start("run", "1 core", "--join", embedded(t, host, tcp.Config{}, "127.0.0.1:0").Addr(), "--", "true").expect(1, "on another machine")
+}
+
+// A lockingProbe describes a host of its name, and locks none of the units that real nodes offer.
+type lockingProbe string
+
+func (p lockingProbe) Describe(context.Context) (codec.Inventory, error) {
+	return codec.Inventory{Hosts: []codec.Host{codec.NewHost(string(p), codec.Cores(1, nil))}}, nil
+}
+
+func (lockingProbe) Sample(context.Context) (map[int]codec.Attributes, error) { return nil, nil }
+
+func (p lockingProbe) Lock(codec.Inventory) (io.Closer, error) {
+	return probe.Lock(codec.Inventory{Hosts: []codec.Host{{Name: string(p)}}})
 }
 
 // tunnel returns an address that leads to another.

@@ -23,11 +23,14 @@ var ErrTaken = claim.ErrTaken
 //
 // The inventory is taken to describe this machine, whatever its host is called.
 // On Linux the claim is seen throughout the network namespace, and takes a file
-// descriptor for each unit.
+// descriptor for each unit. Unless the inventory is empty, the result is a hard.Signer.
 func Lock(inv codec.Inventory) (io.Closer, error) {
-	l := new(claim.Set)
+	if len(inv.Hosts) == 0 {
+		return new(claim.Set), nil
+	}
+	l := new(claim.Offer)
 	for i := range inv.Hosts {
-		if err := claimHost(l, &inv.Hosts[i]); err != nil {
+		if err := claimHost(&l.Set, &inv.Hosts[i]); err != nil {
 			return nil, errors.Join(err, l.Close())
 		}
 	}
@@ -70,7 +73,6 @@ func claimHost(l *claim.Set, h *codec.Host) error {
 	if refused {
 		return fmt.Errorf("%s of %s: %w; stop that node, or keep these back", strings.Join(taken, " and "), h.Name, ErrTaken)
 	}
-	l.SignHost(h.Name)
 	return nil
 }
 

@@ -5,7 +5,6 @@
 //
 //	hard.local.KIND.INDEX   a unit that a node offers
 //	hard.node.HASH          the sign of a node that offers this machine
-//	hard.host.HASH.N        the sign of a host whose node has not signed
 //	hard.run.cpu.N          a CPU that a command is pinned to
 //	hard.run.gpu.HASH       a GPU that a command is shown
 package claim
@@ -26,9 +25,8 @@ var ErrTaken = errors.New("already offered by another node on this machine")
 // A Set is some claims that end together. The zero value is empty. Keep it in use, since
 // its claims may end once it is garbage.
 type Set struct {
-	mu        sync.Mutex
-	claims    []io.Closer
-	hostSigns []io.Closer
+	mu     sync.Mutex
+	claims []io.Closer
 }
 
 // Take adds a name to the set. It does not wait.
@@ -47,16 +45,11 @@ func (s *Set) Take(name string) error {
 func (s *Set) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	err := errors.Join(closeAll(s.hostSigns), closeAll(s.claims))
-	s.claims, s.hostSigns = nil, nil
-	return err
-}
-
-func closeAll(claims []io.Closer) error {
 	var errs []error
-	for _, c := range claims {
+	for _, c := range s.claims {
 		errs = append(errs, c.Close())
 	}
+	s.claims = nil
 	return errors.Join(errs...)
 }
 

@@ -96,15 +96,15 @@ func (a *app) meet(ctx context.Context, f *clientFlags) (*hard.Node, overlay.Nod
 	return node, status.Nodes[0], nil
 }
 
-// isHere reports whether a node offers this machine. Its sign shows that, or its host's, where
-// a probe took the lock for it. Without either, it takes both this machine's name and one of
-// its addresses: clones share a name, and a tunnel puts any machine on loopback.
+// isHere reports whether a node offers this machine. Its sign shows that. Without one, it
+// takes both this machine's name and one of its addresses: clones share a name, and a
+// tunnel puts any machine on loopback.
 func isHere(cluster string, n overlay.NodeStatus) bool {
 	machine, _ := os.Hostname()
 	short, _, _ := strings.Cut(machine, ".")
 	named := strings.EqualFold(n.Host, machine) || strings.EqualFold(n.Host, short)
 	addr := string(n.Addr)
-	return n.Host != "" && (claim.NodeSigned(cluster, n.Name, addr) || claim.HostSigned(n.Host) || named && isOwnAddress(addr))
+	return n.Host != "" && (claim.Signed(cluster, n.Name, addr) || named && isOwnAddress(addr))
 }
 
 func isOwnAddress(addr string) bool {

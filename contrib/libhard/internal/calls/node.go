@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"time"
 
@@ -21,11 +20,9 @@ import (
 	"github.com/gohard/go-hard/overlay"
 )
 
-const probePatience = time.Minute
-
 type node struct {
 	*hard.Node
-	lock io.Closer // on what it offers of this machine
+	lock io.Closer // which has the sign of a node from a file
 }
 
 func (n *node) close() error { return errors.Join(n.Close(), n.lock.Close()) }
@@ -93,8 +90,8 @@ func (c *config) open() (*node, error) {
 	return n, nil
 }
 
-// offer sets what the node offers. It returns what to lock, as hard serve does: all of a probed
-// host, and no unit of one from a file.
+// offer sets what the node offers. For a host from a file it returns a bare host to lock and
+// sign for, as hard serve does; a probed host is locked by its probe.
 func (c *config) offer(cfg *hard.Config) (own codec.Inventory, err error) {
 	switch {
 	case len(c.Join) > 0 && c.Listen == "":
@@ -104,12 +101,7 @@ func (c *config) offer(cfg *hard.Config) (own codec.Inventory, err error) {
 		return own, nil
 	case c.System == "":
 		cfg.Probe = &sysfs.Prober{Name: c.Host, Adjust: c.adjust}
-		ctx, cancel := context.WithTimeout(context.Background(), probePatience)
-		defer cancel()
-		if cfg.Inventory, err = cfg.Probe.Describe(ctx); err != nil {
-			return own, fmt.Errorf("probing the host: %w", err)
-		}
-		return cfg.Inventory, nil
+		return own, nil
 	}
 	inv, err := probe.Load(c.System)
 	if err != nil {
