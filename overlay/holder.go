@@ -123,8 +123,8 @@ func (m *Machine) takeLease(p *pending, answer *Answer, grants []*wire.Granted, 
 		m.handOver(p, answer, h, sent, nil)
 		return
 	}
-	// Ask again: the grants were too long in coming to be sure of, or are bookings, which last
-	// only one term unless their owners hear that the caller has them.
+	// Ask again: the grants were too long in coming to be sure of, or are bookings, which soon
+	// lapse unless their owners hear that the caller has them.
 	asked := m.now.Mono
 	if m.confirming == nil {
 		m.confirming = map[Call]func(error){}
@@ -135,7 +135,7 @@ func (m *Machine) takeLease(p *pending, answer *Answer, grants []*wire.Granted, 
 	}
 	m.renewAll(h, 0, func(err error) {
 		if err != nil {
-			err = &Refusal{Reason: ErrIncomplete, Why: "the lease could not be confirmed: " + err.Error(), Cost: answer.Cost}
+			err = &Refusal{Reason: ErrIncomplete, Why: fmt.Sprintf("lease %v could not be confirmed: %v", h.id, err), Cost: answer.Cost}
 		}
 		if end := m.confirming[p.call]; end != nil {
 			end(err)

@@ -56,6 +56,10 @@ type joining struct {
 	challenged  []Peer
 	buried      []atlas.Key
 	undisclosed bool
+
+	units     []*wire.UnitRun // what its card says that it offers, or still has leases on
+	stranded  bool            // some of them it no longer offers
+	unchecked bool            // they have changed since it looked for a clash
 }
 
 func (m *Machine) accord() *wire.Accord {
@@ -145,7 +149,8 @@ func (m *Machine) endGreeting(e *errand) {
 }
 
 func (m *Machine) onGreet(l letter, g *wire.Greet) {
-	if m.standing == departed {
+	// One that has left but still renews leases must not be taken for dead, so it answers to its name.
+	if renews := errors.Is(m.departure, errLeft) && m.ledger.Len() > 0; m.standing == departed && (!renews || l.To == "") {
 		return
 	}
 	if err := m.disagreement(g.GetAccord()); err != nil && m.now.Mono >= m.forbidAt {

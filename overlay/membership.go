@@ -221,12 +221,14 @@ func (m *Machine) upkeep() {
 			m.checkNames()
 		}
 	}
-	if !m.vetted && len(m.names) > 0 && !slices.ContainsFunc(m.names, unsettled) {
+	if (!m.vetted || m.unchecked) && len(m.names) > 0 && !slices.ContainsFunc(m.names, unsettled) {
 		if m.checkNames(); len(m.challenged) == 0 {
-			m.vetName()
+			if m.unchecked = false; !m.vetted {
+				m.vetName()
+			}
 		}
 	}
-	if m.vetted && len(m.places) > 0 && m.places[len(m.places)-1].Settled() && (m.standing == placing || m.undisclosed) {
+	if m.vetted && !m.unchecked && len(m.places) > 0 && m.places[len(m.places)-1].Settled() && (m.standing == placing || m.undisclosed) {
 		m.placed()
 	}
 }

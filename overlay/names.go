@@ -1,6 +1,7 @@
 package overlay
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"log/slog"
@@ -8,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/overlay/internal/atlas"
 	"github.com/gohard/go-hard/overlay/internal/wire"
 )
@@ -50,7 +50,7 @@ func (m *Machine) enterNames() {
 	card := &wire.NameCard{Since: m.identity.Since, Place: place[:], Heir: m.identity.Heir}
 	claims := []string{m.cfg.Name}
 	if m.own != nil {
-		card.Host, card.Units = m.own.host.Name, unitRuns(m.own.host)
+		card.Host, card.Units = m.own.host.Name, m.claimUnits()
 		if !strings.EqualFold(card.Host, m.cfg.Name) && m.cfg.Addr != "" {
 			claims = append(claims, card.Host)
 		}
@@ -69,17 +69,32 @@ func (m *Machine) enterNames() {
 	}
 }
 
-func unitRuns(h *codec.Host) []*wire.UnitRun {
+// claimUnits returns the units that no other node may offer. One that this node has stopped
+// offering is among them until its leases have ended.
+func (m *Machine) claimUnits() []*wire.UnitRun {
 	var runs []*wire.UnitRun
-	for _, v := range h.Vnodes {
-		for _, u := range v.Units {
-			if n := len(runs) - 1; n >= 0 && runs[n].Kind == string(v.Kind) && runs[n].First+runs[n].Count == uint32(u.Index) {
-				runs[n].Count++
-			} else {
-				runs = append(runs, &wire.UnitRun{Kind: string(v.Kind), First: uint32(u.Index), Count: 1})
-			}
+	add := func(kind string, index uint32) {
+		if n := len(runs) - 1; n >= 0 && runs[n].Kind == kind && runs[n].First+runs[n].Count == index {
+			runs[n].Count++
+		} else {
+			runs = append(runs, &wire.UnitRun{Kind: kind, First: index, Count: 1})
 		}
 	}
+	for _, v := range m.own.host.Vnodes {
+		for _, u := range v.Units {
+			add(string(v.Kind), uint32(u.Index))
+		}
+	}
+	stranded := m.ledger.Stranded()
+	byUnit := func(a, b *wire.Claim) int {
+		return cmp.Or(strings.Compare(a.Kind, b.Kind), cmp.Compare(a.Index, b.Index))
+	}
+	slices.SortFunc(stranded, byUnit)
+	for _, c := range slices.CompactFunc(stranded, func(a, b *wire.Claim) bool { return byUnit(a, b) == 0 }) {
+		add(c.Kind, c.Index)
+	}
+	same := slices.EqualFunc(runs, m.units, func(a, b *wire.UnitRun) bool { return a.Kind == b.Kind && a.First == b.First && a.Count == b.Count })
+	m.units, m.stranded, m.unchecked = runs, len(stranded) > 0, m.unchecked || m.vetted && !same
 	return runs
 }
 
@@ -91,7 +106,7 @@ func (m *Machine) clash(other listing) string {
 	if m.own == nil || !strings.EqualFold(other.Host, m.own.host.Name) {
 		return ""
 	}
-	for _, a := range unitRuns(m.own.host) {
+	for _, a := range m.units {
 		for _, b := range other.Units {
 			if a.Kind == b.Kind && a.First < b.First+b.Count && b.First < a.First+a.Count {
 				return fmt.Sprintf("also offers %s/%s/%d", other.Host, a.Kind, max(a.First, b.First))

@@ -4,6 +4,7 @@ package overlay
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/gohard/go-hard/overlay/internal/ledger"
 	"github.com/gohard/go-hard/overlay/internal/wire"
@@ -76,9 +77,12 @@ func (m *Machine) answer(l letter, r ledger.Receipt) {
 }
 
 func (m *Machine) onRenew(l letter, r *wire.Renew) {
-	if errors.Is(m.departure, ErrDuplicate) {
+	newcomer := slices.ContainsFunc(r.GetPieces(), func(p *wire.Piece) bool { return p.GetFence() == 0 })
+	switch {
+	case errors.Is(m.departure, ErrDuplicate):
 		m.answer(l, ledger.Receipt{Lost: m.departure.Error()})
-	} else if r != nil {
+	case newcomer && !m.vetted: // another store may have succeeded this one; it will be asked again
+	case r != nil:
 		m.answer(l, m.ledger.Renew(r))
 	}
 }

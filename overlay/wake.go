@@ -16,6 +16,9 @@ func (m *Machine) afterLedgerChange() {
 	if freed && m.own != nil {
 		m.wakeWaiters()
 	}
+	if freed && m.stranded && m.standing != departed {
+		m.enterNames()
+	}
 	if changed {
 		for _, p := range m.places {
 			p.SupplyChanged(m.now.Mono)

@@ -142,12 +142,7 @@ func TestHoldersOutlastAnImportAndHearOfEveryShrink(t *testing.T) {
 	if err := s.adopt(b, lease); err != nil {
 		t.Fatal(err)
 	}
-	var known overlay.Lease
-	s.Observe(sim.Observer{Lease: func(n *sim.Node, l overlay.Lease) {
-		if n == b {
-			known = l
-		}
-	}})
+	known := s.follow(b, lease)
 	restore := s.export(owner)
 	s.shrink(a, lease, 0)
 	s.RunFor(time.Minute)
@@ -160,27 +155,27 @@ func TestHoldersOutlastAnImportAndHearOfEveryShrink(t *testing.T) {
 	}
 }
 
-func TestABookingThatItsCallerNeverHearsOfLastsOneTerm(t *testing.T) {
+// A grant is exported before its origin has heard of it. It runs out, and is then imported.
+func TestAnImportedGrantIsNotRepeated(t *testing.T) {
 	s, owner, a, b := oneGPU(t)
-	booking := overlay.Ask{Mode: overlay.Reserve, Term: time.Minute, Start: a.Now().Wall + int64(24*time.Hour)}
-	s.meddle = dropFrom(owner)
-	if r := s.ask(a, "1 gpu", booking); r.Err == nil {
-		t.Fatal("it was booked without a word from its owner")
+	var call overlay.Call
+	s.meddle = func(p sim.Packet, delays []time.Duration) []time.Duration {
+		if call != 0 && p.Cause == call && p.From == owner.Index() {
+			return nil
+		}
+		return delays
 	}
+	var got overlay.Result
+	call = a.Ask(overlay.Ask{Mode: overlay.Reserve, Request: query.MustParse("1 gpu"), Term: 20 * time.Second, Wait: 10 * time.Minute}, func(r overlay.Result) { got = r })
+	s.RunFor(time.Second)
+	restore := s.export(owner)
+	s.RunFor(30 * time.Second)
+	if r := s.ask(b, "1 gpu", overlay.Ask{Mode: overlay.Reserve, Term: 10 * time.Minute, Priority: 1}); r.Err != nil {
+		t.Fatal(r.Err)
+	}
+	restore()
 	s.meddle = nil
-	s.restart(owner, nil)
-	s.RunFor(50 * time.Second)
-	if r := s.ask(b, "1 gpu", booking); !errors.Is(r.Err, overlay.ErrBusy) {
-		t.Fatalf("within the term: %v", r.Err)
-	}
-	s.RunFor(11 * time.Second)
-	if r := s.ask(b, "1 gpu", booking); r.Err != nil {
-		t.Fatalf("after the term: %v", r.Err)
-	}
-	b.Crash()
-	s.restart(owner, nil)
-	s.RunFor(time.Hour)
-	if r := s.ask(a, "1 gpu", booking); !errors.Is(r.Err, overlay.ErrBusy) {
-		t.Errorf("an hour after a booking was acknowledged: %v", r.Err)
+	if s.RunFor(time.Minute); got.Lease != nil {
+		t.Error("the waiter was given the imported lease")
 	}
 }

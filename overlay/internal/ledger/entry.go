@@ -53,12 +53,14 @@ type entry struct {
 	doubted  time.Duration // until then, the grant may still be undone
 	position int           // in the heap
 	batch    uint64        // that has its latest write
+	basis    uint64        // that has its grant, or as a booking its confirmation or beginning
 	record   string        // its key in the store
 }
 
 type share struct {
 	holder uint64
 	until  time.Duration
+	batch  uint64 // that first has it
 }
 
 func (e *entry) key() pieceKey { return pieceKey{ID(e.Lease), e.Piece} }
@@ -78,7 +80,7 @@ func (e *entry) extend(holder uint64, until time.Duration) bool {
 		e.shares[i].until = max(e.shares[i].until, until)
 		return false
 	}
-	e.shares = append(e.shares, share{holder, until})
+	e.shares = append(e.shares, share{holder: holder, until: until})
 	return true
 }
 

@@ -12,6 +12,9 @@ import (
 // undoing it still.
 const DoubtFor = 100 * time.Millisecond
 
+// minProvisional is the least time that a booking's caller has to confirm it.
+const minProvisional = 5 * time.Second
+
 // A Receipt is an answer that may be sent once a batch is durable.
 type Receipt struct {
 	Pieces []*wire.Piece
@@ -37,13 +40,13 @@ func (l *Ledger) current(t *wire.Ticket) bool {
 }
 
 // Repeat returns the receipt for a piece that has been granted already. Like the
-// first, it waits for the write (rule 2).
+// first, it waits for the write (rule 2). In quarantine there is none, as it would make a new holder (rule 6).
 func (l *Ledger) Repeat(lease []byte, piece uint32) (Receipt, bool) {
 	if len(l.entries) == 0 || len(lease) != IDSize {
 		return Receipt{}, false
 	}
 	e := l.entries[pieceKey{ID(lease), piece}]
-	if e == nil || e.Ended {
+	if e == nil || e.Ended || l.Quarantined() {
 		return Receipt{}, false
 	}
 	return e.granted(), true
@@ -79,7 +82,7 @@ func (l *Ledger) Grant(a Asker, msg *wire.Grant) (Receipt, bool) {
 		Longest: a.Term, Asked: a.Term, Start: a.Start, Booked: int64(a.Start) > l.wall, User: a.User, Note: a.Note,
 	}}
 	if e.Booked {
-		e.Provisional, e.until = true, l.now+term
+		e.Provisional, e.until = true, l.now+max(term, minProvisional)
 	} else {
 		e.extend(a.Holder, l.now+term)
 	}
@@ -89,6 +92,7 @@ func (l *Ledger) Grant(a Asker, msg *wire.Grant) (Receipt, bool) {
 	l.dropHolds(func(h *hold) bool { return h.Query == a.Query })
 	l.insert(e)
 	l.save(e)
+	e.basis = e.batch
 	return e.granted(), true
 }
 

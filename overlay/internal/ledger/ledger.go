@@ -84,10 +84,12 @@ func (l *Ledger) Restore(r store.Record) error {
 	}
 	e.until = l.now + time.Duration(e.Longest)
 	for _, holder := range e.Holders {
-		e.shares = append(e.shares, share{holder, e.until})
+		e.shares = append(e.shares, share{holder: holder, until: e.until})
 	}
 	if e.Ended {
 		e.until = 0
+	} else if e.Provisional {
+		e.until = max(e.until, l.now+minProvisional)
 	}
 	l.fence = max(l.fence, e.Fence)
 	l.insert(e)

@@ -58,14 +58,14 @@ func (l *Ledger) Renew(msg *wire.Renew) Receipt {
 		}
 		// Revisions are not compared, since a store that was imported may give one out twice.
 		receipt.Pieces = append(receipt.Pieces, e.piece(term, msg.Pieces[i].GetFence() == 0 || e.Revision > Unshrunk))
-		receipt.Batch = max(receipt.Batch, e.batch)
+		receipt.Batch = max(receipt.Batch, e.reliesOn(msg.Holder, term))
 	}
 	return receipt
 }
 
 // renew returns the term that one entry gets, which is zero for a booking, or why it gets none.
 func (l *Ledger) renew(e *entry, msg *wire.Renew) (term time.Duration, lost string) {
-	write := e.Booked && l.begin(e) || e.Provisional
+	founded, joined := e.Booked && l.begin(e) || e.Provisional, false
 	e.Provisional, e.doubted = false, 0
 	if !e.Booked {
 		e.shares = slices.DeleteFunc(e.shares, func(s share) bool { return s.until <= l.now })
@@ -75,20 +75,36 @@ func (l *Ledger) renew(e *entry, msg *wire.Renew) (term time.Duration, lost stri
 		case len(e.shares) >= maxShares && e.shareOf(msg.Holder) < 0:
 			term, lost = 0, lostCrowded
 		default:
-			write = e.extend(msg.Holder, l.now+term) || write
+			joined = e.extend(msg.Holder, l.now+term)
 		}
 	}
-	if l.reschedule(e); int64(term) > e.Longest {
-		e.Longest, write = int64(term), true
-	}
-	if write {
+	if l.reschedule(e); founded || joined || int64(term) > e.Longest {
+		e.Longest = max(e.Longest, int64(term))
 		l.save(e)
+	}
+	if founded {
+		e.basis = e.batch
+	}
+	if joined {
+		e.shares[e.shareOf(msg.Holder)].batch = e.batch
 	}
 	return term, lost
 }
 
+// reliesOn returns the batch without which a restart would not honour a renewal. It leaves
+// out what others have queued, so that a full disk does not cost a holder its lease.
+func (e *entry) reliesOn(holder uint64, term time.Duration) uint64 {
+	if int64(term) > e.Asked {
+		return e.batch
+	}
+	if i := e.shareOf(holder); i >= 0 {
+		return max(e.basis, e.shares[i].batch)
+	}
+	return e.basis
+}
+
 // termFor caps a term by MaxTerm (rule 6), and at the start of any booking that
-// needs the entry's resources (rule 8).
+// needs the entry's resources (rule 8), but not within the time that was booked for the entry itself.
 func (l *Ledger) termFor(e *entry, asked time.Duration) time.Duration {
 	if asked <= 0 {
 		asked = time.Duration(e.Asked)
@@ -99,11 +115,11 @@ func (l *Ledger) termFor(e *entry, asked time.Duration) time.Duration {
 			term = max(0, time.Duration(int64(b.Start)-l.wall))
 		}
 	}
-	return term
+	return max(term, min(asked, l.cfg.MaxTerm, time.Duration(int64(e.Start)+e.Asked-l.wall)))
 }
 
-// crowdsOut reports whether a booking would lack anything if an entry were renewed past
-// its start, beside the entries that reach that far already.
+// crowdsOut reports whether a booking would lack anything at its start if an entry were
+// renewed past that, beside the other bookings for that moment and the leases that reach it already.
 func (l *Ledger) crowdsOut(e, booking *entry) bool {
 	shares := func(p Portion) bool {
 		return slices.ContainsFunc(booking.portions, func(b Portion) bool { return b.Unit == p.Unit })
@@ -111,9 +127,9 @@ func (l *Ledger) crowdsOut(e, booking *entry) bool {
 	if !slices.ContainsFunc(e.portions, shares) {
 		return false
 	}
-	start, needed := int64(booking.Start), make([]codec.Amount, len(l.leased))
+	start, needed := max(int64(booking.Start), l.wall), make([]codec.Amount, len(l.leased))
 	for _, other := range l.expiry {
-		if other == e || other.Booked && other.overlaps(start, booking.Asked) || !other.Booked && !l.endsBy(other, max(start, l.wall)) {
+		if other == e || other.Booked && other.overlaps(start, 0) || !other.Booked && !l.endsBy(other, start) {
 			l.credit(needed, other.portions, 1)
 		}
 	}

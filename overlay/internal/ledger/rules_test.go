@@ -118,6 +118,20 @@ func TestRule1ARestartGivesTheLongestTermAgain(t *testing.T) {
 	a.wantFree(true, "a term after the restart")
 }
 
+func TestRule1ARenewalWaitsOnlyForTheWritesThatItReliesOn(t *testing.T) {
+	a := newOwner(t).holder("a", time.Minute)
+	granted := a.grant().Batch
+	adopted := a.renew(2, 0).Batch
+	longer := a.renew(0, time.Hour).Batch
+	if granted >= adopted || adopted >= longer {
+		t.Fatalf("the batches are %d, %d and %d", granted, adopted, longer)
+	}
+	got := []uint64{a.renew(1, 0).Batch, a.renew(2, 0).Batch, a.renew(1, time.Hour).Batch}
+	if want := []uint64{granted, adopted, longer}; !slices.Equal(got, want) {
+		t.Errorf("renewals wait for batches %v, not %v", got, want)
+	}
+}
+
 func TestRule2ARepeatWaitsForTheFirstWriteAndAnEndedPieceStaysEnded(t *testing.T) {
 	a := newOwner(t).holder("a", time.Minute)
 	first, again := a.grant(), a.grant()

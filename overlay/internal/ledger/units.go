@@ -102,6 +102,21 @@ func (l *Ledger) SetHost(h *codec.Host, withheld []bool) {
 	l.freed = true
 }
 
+// Stranded returns the claims of leases and bookings on units that the host no longer has.
+func (l *Ledger) Stranded() (claims []*wire.Claim) {
+	for _, e := range l.expiry {
+		if len(e.portions) == len(e.Claims) {
+			continue
+		}
+		for _, c := range e.Claims {
+			if _, _, ok := Find(l.host, c); !ok {
+				claims = append(claims, c)
+			}
+		}
+	}
+	return claims
+}
+
 // Disclose offers what SetHost withheld.
 func (l *Ledger) Disclose() {
 	if l.withheld != nil {
