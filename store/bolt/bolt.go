@@ -103,6 +103,10 @@ func (s *Store) load() (*contents, error) {
 	}
 	s.commits, s.filed, s.logged, s.broken = c.commits, c.filed, c.logged, nil
 	if s.named = c.journal != 0; !s.named {
+		// The commit that took a journal's batches may be from a process that died before it could sync.
+		if err := s.file.Sync(); err != nil {
+			return nil, err
+		}
 		s.folder.removeJournal()
 	}
 	return c, nil
