@@ -149,6 +149,9 @@ func (m *Machine) load() (*stored, error) {
 		case id.Cluster != m.cfg.Cluster:
 			return nil, fmt.Errorf("the store belongs to cluster %q, not %q: use that name, or another folder", id.Cluster, m.cfg.Cluster)
 		case id.Schema != m.accord().Schema:
+			for _, r := range slices.Concat(s.rows, s.strategy) {
+				m.save(store.Record{Table: r.Table, Key: r.Key})
+			}
 			s.rows, s.strategy, s.placement.Summary = nil, nil, 0
 		}
 	}
