@@ -14,8 +14,10 @@ const (
 	minFrame = 256
 	// fragmentOverhead is more than a fragment's frame adds to its data.
 	fragmentOverhead = 48
-	// maxAssembled bounds the bytes of all the frames that are being put together.
-	maxAssembled  = 64 << 20
+	// These bound the bytes of all the frames that are being put together, from members and from clients.
+	maxAssembled, maxClientAssembled = 64 << 20, 16 << 20
+	slotSize                         = 24 // of an assembly's room for one fragment
+
 	maxFragments  = 1 << 16
 	maxAssemblies = 64
 	assemblyTerm  = 10 * time.Second
@@ -24,6 +26,7 @@ const (
 // An assembly is a large frame of which some fragments have come.
 type assembly struct {
 	from    route
+	client  bool
 	id      uint64
 	pieces  [][]byte
 	missing int
@@ -60,7 +63,8 @@ func (m *Machine) onFragment(l letter, f *wire.Fragment) {
 	if at < 0 {
 		at = len(m.assemblies)
 		m.assemblies = append(m.assemblies, &assembly{
-			from: l.from, id: f.Id, pieces: make([][]byte, f.Count), missing: int(f.Count), began: m.now.Mono,
+			from: l.from, client: l.access < MemberAccess, id: f.Id, began: m.now.Mono,
+			pieces: make([][]byte, f.Count), missing: int(f.Count), size: slotSize * int(f.Count),
 		})
 	}
 	a := m.assemblies[at]
@@ -74,11 +78,21 @@ func (m *Machine) onFragment(l letter, f *wire.Fragment) {
 		m.open(l.from, l.access, bytes.Join(a.pieces, nil))
 		return
 	}
-	total := 0
-	for _, a := range m.assemblies {
-		total += a.size
+	m.limitAssemblies(a.client)
+}
+
+// limitAssemblies drops the oldest of the clients' assemblies, or of the others', until the rest fit.
+func (m *Machine) limitAssemblies(clients bool) {
+	room, count := maxAssembled, 0
+	if clients {
+		room = maxClientAssembled
 	}
-	if total > maxAssembled || len(m.assemblies) > maxAssemblies {
-		m.assemblies = slices.Delete(m.assemblies, 0, 1)
+	for i, a := range slices.Backward(m.assemblies) {
+		if a.client != clients {
+			continue
+		}
+		if room, count = room-a.size, count+1; room < 0 || count > maxAssemblies {
+			m.assemblies = slices.Delete(m.assemblies, i, i+1)
+		}
 	}
 }

@@ -12,13 +12,11 @@ import (
 	"github.com/gohard/go-hard/overlay/internal/wire"
 )
 
-// maxClientFrame bounds the bytes of one frame from a client.
-const maxClientFrame = 2 << 20
-
 type network struct {
 	distances  map[Addr]time.Duration
 	assemblies []*assembly
 	echoes     echoes
+	relaying   int           // the bytes of clients' frames whose owners are being located
 	forbidAt   time.Duration // when a forbidden frame may next be noticed
 }
 
@@ -49,7 +47,7 @@ func (m *Machine) Receive(now Time, from Addr, access Access, frame []byte) {
 }
 
 func (m *Machine) open(from route, access Access, frame []byte) {
-	f, err := readFrame(access, frame)
+	f, err := m.readFrame(access, frame)
 	if err != nil || f.To != "" && f.To != m.cfg.Name {
 		return
 	}
@@ -76,17 +74,13 @@ func (m *Machine) open(from route, access Access, frame []byte) {
 	m.dispatch(letter{f, from, access})
 }
 
-// readFrame decodes a frame. A member's shares its bytes, which saves copying every row and
-// request. A client's does not, or a few bytes that are kept could keep megabytes.
-func readFrame(access Access, frame []byte) (*wire.Frame, error) {
-	f := &wire.Frame{}
-	switch {
-	case access >= MemberAccess:
-		return f, f.UnmarshalVTUnsafe(frame)
-	case len(frame) > maxClientFrame:
-		return nil, errOverloaded
+// readFrame decodes a frame. A member's shares its bytes, which saves copying every row and request.
+func (m *Machine) readFrame(access Access, frame []byte) (*wire.Frame, error) {
+	if access < MemberAccess {
+		return m.readClientFrame(frame)
 	}
-	return f, f.UnmarshalVT(frame)
+	f := &wire.Frame{}
+	return f, f.UnmarshalVTUnsafe(frame)
 }
 
 // understood reports whether this version knows what a frame asks. To take a later version's
@@ -174,7 +168,11 @@ func (m *Machine) dispatch(l letter) {
 }
 
 func (m *Machine) serve(l letter) {
-	switch body := l.Body.(type) {
+	message := l.Body
+	if l.access < MemberAccess {
+		l.Body = nil // the letter may be kept, to be answered later
+	}
+	switch body := message.(type) {
 	case *wire.Frame_Greet:
 		m.onGreet(l, body.Greet)
 	case *wire.Frame_Report:

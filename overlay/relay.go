@@ -2,6 +2,9 @@ package overlay
 
 import "github.com/gohard/go-hard/overlay/internal/wire"
 
+// maxRelaying bounds the bytes of the frames that wait to be passed on.
+const maxRelaying = 16 << 20
+
 // relayed wraps a frame that goes by way of a member.
 func (m *Machine) relayed(r *wire.Relay, f *wire.Frame) *wire.Frame {
 	r.Frame = wire.Encode(f)
@@ -17,10 +20,10 @@ func (m *Machine) onRelay(l letter, r *wire.Relay) {
 		if relayable(r.Frame) {
 			m.passOn(l, r)
 		}
-	case l.access < MemberAccess:
+	case l.access < MemberAccess || r.GetRole() > uint32(OperatorAccess):
 	case r.GetRole() != 0:
 		// Members are trusted not to lie, so the client has the role that its member saw.
-		m.open(route{l.from.addr, r.Client}, min(Access(r.Role), OperatorAccess), r.Frame)
+		m.open(route{l.from.addr, r.Client}, Access(r.Role), r.Frame)
 	default:
 		var inner wire.Frame
 		if inner.UnmarshalVT(r.GetFrame()) == nil {
@@ -41,7 +44,13 @@ func relayable(frame []byte) bool {
 // passOn sends a client's frame to an owner, but only to one that is a member:
 // a client cannot have a member dial an address of its choosing.
 func (m *Machine) passOn(l letter, r *wire.Relay) {
+	size := r.SizeVT()
+	if m.relaying+size > maxRelaying {
+		return // it will be asked again
+	}
+	m.relaying += size
 	m.locate(r.To, func(found []listing, _ error) {
+		m.relaying -= size
 		for _, owner := range found {
 			if owner.Name == r.To {
 				onward := &wire.Relay{Client: string(l.from.addr), Role: uint32(l.access), Frame: r.Frame}

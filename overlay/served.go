@@ -36,6 +36,11 @@ type service struct {
 	timer    timer
 }
 
+// awaits reports whether a main query accepts what the service has answered, for the first time.
+func (s *service) awaits(msg *wire.MainQuery) bool {
+	return msg.Verb == wire.MainQuery_VERB_ACCEPT && !s.accepted && s.reply != nil && bytes.Equal(s.secret, msg.Secret)
+}
+
 func (m *Machine) onMainQuery(l letter, msg *wire.MainQuery) {
 	id := Call(msg.GetId())
 	s := m.served.byID[id]
@@ -52,6 +57,7 @@ func (m *Machine) onMainQuery(l letter, msg *wire.MainQuery) {
 	case s == nil && msg.Verb == wire.MainQuery_VERB_ACCEPT:
 		m.replyMain(l, scope{query: id}, offerForgotten())
 	case s == nil:
+		dropUnknown(msg)
 		s = m.openService(id, msg.Secret)
 		s.holder = msg.Terms.GetHolder()
 		if t, ok := m.tallies[id]; ok {
@@ -69,9 +75,9 @@ func (m *Machine) onMainQuery(l letter, msg *wire.MainQuery) {
 			first.end()
 			m.closeService(id, s, reply)
 		})
-	case msg.Verb == wire.MainQuery_VERB_ACCEPT && !s.accepted:
+	case s.awaits(msg):
 		m.acceptService(id, s, l)
-	case s.accepted != (msg.Verb == wire.MainQuery_VERB_ACCEPT): // a late copy of the first frame
+	case s.accepted != (msg.Verb == wire.MainQuery_VERB_ACCEPT): // a late copy of the first frame, or an early acceptance
 	case s.reply != nil:
 		m.replyMain(l, s.in, s.reply)
 	default:

@@ -104,8 +104,10 @@ func (m *Machine) traceArrival(f *wire.Frame) {
 	if !in.followed() {
 		return
 	}
-	if q := f.GetMainQuery(); q != nil && f.Attempt > 0 && m.served.byID[Call(q.Id)] != nil {
-		return // a client that waits repeats itself every second
+	if q := f.GetMainQuery(); q != nil {
+		if s := m.served.byID[Call(q.Id)]; s != nil && !s.awaits(q) {
+			return // a client that waits repeats itself every second
+		}
 	}
 	now := m.traceTime()
 	s := m.beginAt(in, "network", now.Add(-min(max(0, now.Sub(time.Unix(0, int64(f.Trace.Sent)))), maxTransit)))

@@ -8,6 +8,7 @@
 //   - It answers a call whose body, verb, mode, manner or tree it does not know with an
 //     error in a Done, and drops any other such frame. See understood, in package overlay.
 //   - It takes a Status that it does not know for incomplete, and a Done's Cause for none.
+//   - It passes on no unknown field of a client's Terms, and drops a Relay with an unknown role.
 //   - It makes a hash of its Accord, which must equal its neighbours', so Accord cannot grow.
 //
 // Every enum is numbered from zero, with no gaps.
