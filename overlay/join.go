@@ -56,10 +56,6 @@ type joining struct {
 	challenged  []Peer
 	buried      []atlas.Key
 	undisclosed bool
-
-	units     []*wire.UnitRun // what its card says that it offers, or still has leases on
-	stranded  bool            // some of them it no longer offers
-	unchecked bool            // they have changed since it looked for a clash
 }
 
 func (m *Machine) accord() *wire.Accord {
@@ -162,7 +158,7 @@ func (m *Machine) onGreet(l letter, g *wire.Greet) {
 	}
 	id := m.identity
 	m.reply(l, &wire.Frame{Body: &wire.Frame_Welcome{Welcome: &wire.Welcome{
-		Accord: m.accord(), Store: id.Store, Boot: m.boot, Admitted: id.Admitted, Since: id.Since,
+		Accord: m.accord(), Store: id.Store, Boot: m.boot, Admitted: id.Admitted, Since: id.Since, Left: m.standing == departed,
 	}}})
 }
 

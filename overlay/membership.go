@@ -61,6 +61,7 @@ type membership struct {
 	departure    error
 
 	joining
+	claims
 }
 
 // enter begins the node's life as a member.
@@ -127,6 +128,8 @@ func (m *Machine) reconsiderClosure() {
 		why = &wire.Blocker{Obstacle: wire.Obstacle_OBSTACLE_DRAIN, Note: "it has left the cluster"}
 	case !m.vetted:
 		why = &wire.Blocker{Obstacle: wire.Obstacle_OBSTACLE_JOINING}
+	case m.owed != "":
+		why = &wire.Blocker{Obstacle: wire.Obstacle_OBSTACLE_JOINING, Note: m.owed}
 	}
 	m.ledger.Close(why)
 }
@@ -210,7 +213,7 @@ func (m *Machine) upkeep() {
 		}
 		revisions += a.Revision()
 		if twin, ok := a.Twin(); ok {
-			m.challenge(peerAt(twin), "has a copy of its store", func() {})
+			m.challenge(peerAt(twin), func(w *wire.Welcome) { m.face(peerAt(twin), "has a copy of its store", w) }, func() {})
 		}
 	}
 	if revisions != m.seen {
@@ -315,6 +318,9 @@ func (m *Machine) stitch() {
 			name.Introduce(string(addr))
 			place.Introduce(string(addr))
 		}
+	}
+	if m.owed != "" { // one that has left tells nobody when its leases end
+		m.checkNames()
 	}
 	wait := stitchEvery
 	if newest := m.places[len(m.places)-1]; newest != place {

@@ -1,7 +1,6 @@
 package overlay
 
 import (
-	"cmp"
 	"encoding/binary"
 	"fmt"
 	"log/slog"
@@ -47,17 +46,14 @@ func listingOf(member atlas.Member) listing {
 // enterNames claims the node's name, and its host's, or brings the claims up to date.
 func (m *Machine) enterNames() {
 	place := m.placeKey()
-	card := &wire.NameCard{Since: m.identity.Since, Place: place[:], Heir: m.identity.Heir}
-	claims := []string{m.cfg.Name}
-	if m.own != nil {
-		card.Host, card.Units = m.own.host.Name, m.claimUnits()
-		if !strings.EqualFold(card.Host, m.cfg.Name) && m.cfg.Addr != "" {
-			claims = append(claims, card.Host)
-		}
+	card := &wire.NameCard{Host: m.hostName(), Units: m.claimUnits(), Since: m.identity.Since, Place: place[:], Heir: m.identity.Heir}
+	claimed := []string{m.cfg.Name}
+	if card.Host != "" && !strings.EqualFold(card.Host, m.cfg.Name) && m.cfg.Addr != "" {
+		claimed = append(claimed, card.Host)
 	}
 	encoded := wire.Encode(card)
-	for i, claimed := range claims {
-		key := nameKey(claimed, m.cfg.Name, m.identity.Store)
+	for i, name := range claimed {
+		key := nameKey(name, m.cfg.Name, m.identity.Store)
 		if i == len(m.names) {
 			m.names = append(m.names, m.newMap(wire.Tree_TREE_NAMES, key, encoded, nil))
 			if i > 0 {
@@ -69,49 +65,13 @@ func (m *Machine) enterNames() {
 	}
 }
 
-// claimUnits returns the units that no other node may offer. One that this node has stopped
-// offering is among them until its leases have ended.
-func (m *Machine) claimUnits() []*wire.UnitRun {
-	var runs []*wire.UnitRun
-	add := func(kind string, index uint32) {
-		if n := len(runs) - 1; n >= 0 && runs[n].Kind == kind && runs[n].First+runs[n].Count == index {
-			runs[n].Count++
-		} else {
-			runs = append(runs, &wire.UnitRun{Kind: kind, First: index, Count: 1})
-		}
-	}
-	for _, v := range m.own.host.Vnodes {
-		for _, u := range v.Units {
-			add(string(v.Kind), uint32(u.Index))
-		}
-	}
-	stranded := m.ledger.Stranded()
-	byUnit := func(a, b *wire.Claim) int {
-		return cmp.Or(strings.Compare(a.Kind, b.Kind), cmp.Compare(a.Index, b.Index))
-	}
-	slices.SortFunc(stranded, byUnit)
-	for _, c := range slices.CompactFunc(stranded, func(a, b *wire.Claim) bool { return byUnit(a, b) == 0 }) {
-		add(c.Kind, c.Index)
-	}
-	same := slices.EqualFunc(runs, m.units, func(a, b *wire.UnitRun) bool { return a.Kind == b.Kind && a.First == b.First && a.Count == b.Count })
-	m.units, m.stranded, m.unchecked = runs, len(stranded) > 0, m.unchecked || m.vetted && !same
-	return runs
-}
-
-// clash says what another member has that this one claims too, if anything.
+// clash says what another member has that this one has too, if anything.
 func (m *Machine) clash(other listing) string {
 	if other.Name == m.cfg.Name {
 		return "has the same name"
 	}
-	if m.own == nil || !strings.EqualFold(other.Host, m.own.host.Name) {
-		return ""
-	}
-	for _, a := range m.units {
-		for _, b := range other.Units {
-			if a.Kind == b.Kind && a.First < b.First+b.Count && b.First < a.First+a.Count {
-				return fmt.Sprintf("also offers %s/%s/%d", other.Host, a.Kind, max(a.First, b.First))
-			}
-		}
+	if unit := m.overlap(other, false); unit != "" {
+		return "also offers " + unit
 	}
 	return ""
 }
@@ -119,39 +79,62 @@ func (m *Machine) clash(other listing) string {
 // checkNames looks at those who claim what this node claims. It runs at every change,
 // since two that joined at once, or on two sides of a partition, may meet only later.
 func (m *Machine) checkNames() {
+	owed := m.owed
+	m.owed = ""
 	for _, a := range m.names {
 		for b := range a.Branches(nameDigits) {
 			for _, member := range b.Members {
-				m.checkListing(listingOf(member))
+				if keyed(m.names, member.Key[:]) == nil {
+					m.checkListing(listingOf(member))
+				}
 			}
 		}
+	}
+	if m.owed != owed {
+		m.reconsiderClosure()
 	}
 }
 
 func (m *Machine) checkListing(other listing) {
-	if keyed(m.names, other.Key[:]) != nil || slices.Contains(m.buried, other.Key) {
-		return
-	}
-	why := m.clash(other)
-	// One that came later was refused before it could grant, unless it took over from this.
-	granted := !m.identity.Admitted || other.Heir || other.Since <= m.identity.Since
+	m.cede(other)
+	why, peer, buried := m.clash(other), peerAt(other.Contact), slices.Contains(m.buried, other.Key)
+	// One that came after this had its units was refused before it could grant, unless it took over from this.
+	granted := !m.identity.Admitted || other.Heir || other.Since <= max(m.identity.Since, m.identity.Changed)
+	alive := func(w *wire.Welcome) { m.face(peer, why, w) }
 	dead := func() {
 		if granted {
 			m.bury(other)
 		} else {
-			m.overlook(peerAt(other.Contact))
+			m.overlook(peer)
 		}
 	}
 	switch {
 	case why == "":
-		if m.own != nil && !m.own.host.Part && strings.EqualFold(other.Host, m.own.host.Name) {
-			m.sharePart()
+		m.harmless = slices.DeleteFunc(m.harmless, func(p Peer) bool { return p == peer })
+		m.checkNeighbour(other, buried)
+	case slices.Contains(m.harmless, peer) && (!other.Silent || !granted):
+	case buried:
+		if m.vetted && !other.Silent && peer.Addr != m.cfg.Addr { // it may have come back
+			m.challenge(peer, alive, func() {})
 		}
-	case slices.Contains(m.harmless, peerAt(other.Contact)) && (!other.Silent || !granted):
-	case other.Addr == string(m.cfg.Addr):
+	case peer.Addr == m.cfg.Addr:
 		dead()
 	default:
-		m.challenge(peerAt(other.Contact), why, dead)
+		m.challenge(peer, alive, dead)
+	}
+}
+
+// checkNeighbour looks at a node that offers nothing of this one's, but may share its host.
+func (m *Machine) checkNeighbour(other listing, buried bool) {
+	if unit := m.overlap(other, true); unit != "" {
+		m.owed = fmt.Sprintf("node %q still has a lease on %s", other.Name, unit)
+		if other.Silent && !buried {
+			m.challenge(peerAt(other.Contact), func(*wire.Welcome) {}, func() { m.bury(other) })
+		}
+	}
+	offers := slices.ContainsFunc(other.Units, func(run *wire.UnitRun) bool { return !run.Stranded })
+	if offers && !buried && m.own != nil && !m.own.host.Part && strings.EqualFold(other.Host, m.own.host.Name) {
+		m.sharePart()
 	}
 }
 
@@ -159,9 +142,8 @@ func (m *Machine) overlook(p Peer) {
 	m.harmless = append(m.harmless[max(0, len(m.harmless)+1-maxBuried):], p)
 }
 
-// challenge asks a node that clashes with this one whether it is alive. If so, one
-// of them is refused: the one not yet admitted, or else the newer.
-func (m *Machine) challenge(other Peer, why string, dead func()) {
+// challenge asks a node that clashes with this one whether it is alive.
+func (m *Machine) challenge(other Peer, alive func(*wire.Welcome), dead func()) {
 	if slices.Contains(m.challenged, other) {
 		return
 	}
@@ -171,7 +153,7 @@ func (m *Machine) challenge(other Peer, why string, dead func()) {
 		to: other, frame: m.greeting, patience: challengePatience,
 		answered: func(l letter) bool {
 			over()
-			m.face(other, why, l.GetWelcome())
+			alive(l.GetWelcome())
 			return true
 		},
 		failed: func() {
@@ -181,7 +163,8 @@ func (m *Machine) challenge(other Peer, why string, dead func()) {
 	})
 }
 
-// face settles things with a clashing node that has answered.
+// face settles things with a clashing node that has answered. One of them is refused: the
+// one not yet admitted, or else the newer.
 func (m *Machine) face(other Peer, why string, w *wire.Welcome) {
 	if w != nil && m.yieldsTo(w) {
 		err := fmt.Errorf("%w: node %q at %s is alive and %s", ErrDuplicate, other.Name, other.Addr, why)
@@ -199,7 +182,7 @@ func (m *Machine) yieldsTo(w *wire.Welcome) bool {
 	switch {
 	case w.Boot == m.boot || m.standing == departed:
 		return false
-	case w.Store == id.Store:
+	case w.Store == id.Store || w.Left: // which would never learn of the clash
 		return true
 	case w.Admitted != id.Admitted:
 		return w.Admitted

@@ -128,8 +128,8 @@ func (m *Machine) SetHost(now Time, h codec.Host) Call {
 	switch {
 	case m.cfg.Client:
 		err = errors.New("a client cannot offer a host")
-	case m.own != nil && h.Name != m.own.host.Name:
-		err = fmt.Errorf("the host is %q, and cannot become %q while the node runs", m.own.host.Name, h.Name)
+	case m.hostName() != "" && h.Name != m.hostName():
+		err = fmt.Errorf("the host is %q, and cannot become %q while the node runs", m.hostName(), h.Name)
 	case err == nil:
 		err = m.redescribe(h)
 	}

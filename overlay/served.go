@@ -118,14 +118,18 @@ func (m *Machine) closeService(id Call, s *service, reply *wire.MainReply) {
 	m.retire(id)
 }
 
-// retire keeps a finished service until newer ones crowd it out.
+// retire keeps a finished service until newer ones crowd it out, and any offer has lapsed.
 func (m *Machine) retire(id Call) {
 	all := &m.served
-	if all.finished = append(all.finished, id); len(all.finished) > maxServed {
-		if oldest := all.finished[0]; m.requests[oldest] == nil || m.requests[oldest].phase == Offered {
-			delete(all.byID, oldest)
-		}
+	all.finished = append(all.finished, id)
+	for range len(all.finished) - maxServed {
+		oldest := all.finished[0]
 		all.finished = all.finished[1:]
+		if r := m.requests[oldest]; r == nil {
+			delete(all.byID, oldest)
+		} else if r.phase == Offered {
+			all.finished = append(all.finished, oldest)
+		}
 	}
 }
 

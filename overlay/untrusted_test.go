@@ -179,3 +179,20 @@ func TestAClientsFragmentsDoNotCrowdOutOthers(t *testing.T) {
 		t.Error("the operator's frame was lost")
 	}
 }
+
+func TestAnOfferOutlastsAnyNumberOfOtherRequests(t *testing.T) {
+	w := newTrio(t)
+	call := w.machines[2].Ask(w.now, overlay.Ask{Mode: overlay.Discover, Request: query.MustParse("1 gpu")})
+	w.run(100 * time.Millisecond)
+	for id := range uint64(3000) {
+		f, q := mainQuery(t, id+1, wire.Mode_MODE_FIND, "1 core")
+		q.Local = true
+		w.fromClient(t, f)
+		w.machines[0].Flush()
+	}
+	w.machines[2].Accept(w.now, call)
+	w.run(10 * time.Second)
+	if last := w.results[len(w.results)-1]; last.Lease == nil {
+		t.Errorf("the acceptance ended with %v", last.Err)
+	}
+}

@@ -93,3 +93,17 @@ func TestABookingThatItsCallerNeverHearsOfLastsOneTerm(t *testing.T) {
 		t.Errorf("an hour after a booking was acknowledged: %v", r.Err)
 	}
 }
+
+func TestABookingKeepsItsTimeEvenIfItBeginsWithAShortTerm(t *testing.T) {
+	s, _, a, b := oneGPU(t)
+	booking := overlay.Ask{Mode: overlay.Reserve, Term: 10 * time.Minute, Start: a.Now().Wall + int64(time.Minute), Detached: true}
+	handle := s.ask(a, "1 gpu", booking).Lease.Handle()
+	s.RunFor(61 * time.Second)
+	if r := s.do(a, func(m *overlay.Machine, now overlay.Time) overlay.Call { return m.Renew(now, handle, 30*time.Second) }); r.Err != nil {
+		t.Fatal(r.Err)
+	}
+	booking.Start += int64(2 * time.Minute)
+	if r := s.ask(b, "1 gpu", booking); !errors.Is(r.Err, overlay.ErrBusy) {
+		t.Errorf("a second booking within the first ended with %v", r.Err)
+	}
+}

@@ -51,18 +51,25 @@ func TestANodeThatHasLeftKeepsTheUnitsThatItStillRenews(t *testing.T) {
 }
 
 func TestAUnitPassesToAnotherNodeOnlyOnceItsLeasesHaveEnded(t *testing.T) {
-	s := newStage(t, 1, oneCoreHosts(2)...)
-	a, b := s.Nodes()[0], s.Nodes()[1]
-	first := s.join("first", partOfBox(0, 1))
-	lease := s.reserve(a, "2 gpu", time.Minute)
-	s.restart(first, func(c *sim.NodeConfig) { c.Host = partOfBox(0) })
-	s.RunFor(20 * time.Second)
-	s.join("early", partOfBox(1))
-	s.wantNoGPU(b, "while both are leased")
-	a.Release(lease, nil)
-	s.RunFor(20 * time.Second)
-	s.join("late", partOfBox(1))
-	s.reserve(b, "2 gpu", time.Minute)
+	for _, c := range []struct {
+		name string
+		left *codec.Host
+	}{{"first", partOfBox(0)}, {"first", nil}, {"box", nil}} {
+		s := newStage(t, 1, oneCoreHosts(2)...)
+		a, b := s.Nodes()[0], s.Nodes()[1]
+		first := s.join(c.name, partOfBox(0, 1))
+		lease := s.reserve(a, "2 gpu", time.Minute)
+		s.restart(first, func(cfg *sim.NodeConfig) { cfg.Host = c.left })
+		s.RunFor(20 * time.Second)
+		second := s.join("second", partOfBox(1))
+		s.RunFor(2 * overlay.DefaultMaxTerm)
+		s.wantNoGPU(b, "while both are leased")
+		a.Release(lease, nil)
+		s.RunFor(20 * time.Second)
+		if r := s.ask(second, "1 gpu", overlay.Ask{Mode: overlay.Reserve, Local: true}); r.Err != nil {
+			t.Errorf("%s with %v: after the release: %v", c.name, c.left, r.Err)
+		}
+	}
 }
 
 func TestANewUnitIsNotGrantedUntilAClashHasBeenLookedFor(t *testing.T) {
@@ -87,4 +94,89 @@ func TestNothingIsAdoptedFromAStoreThatHasBeenSucceeded(t *testing.T) {
 	if err := s.adopt(a, lease); !errors.Is(err, overlay.ErrLost) {
 		t.Errorf("the adoption ended with %v", err)
 	}
+}
+
+func TestANodeThatGainsALeasedUnitDoesNotGrantIt(t *testing.T) {
+	plain := func(s *stage) *sim.Node { return s.join("newer", partOfBox(1)) }
+	for name, c := range map[string]struct {
+		join   func(*stage) *sim.Node
+		before func(newer *sim.Node)
+		after  time.Duration
+	}{
+		"from a dead node":       {plain, (*sim.Node).Crash, 40 * time.Second},
+		"from one that has left": {plain, func(n *sim.Node) { n.Leave(nil) }, overlay.DefaultMaxTerm + time.Minute},
+		"from one that it once refused": {func(s *stage) *sim.Node {
+			n := s.join("newer", partOfBox(0))
+			s.restart(n, func(c *sim.NodeConfig) { c.Host = partOfBox(1) })
+			s.RunFor(30 * time.Second)
+			return n
+		}, func(*sim.Node) {}, 20 * time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newStage(t, 1, oneCoreHosts(4)...)
+			older, newer := s.join("older", partOfBox(0)), c.join(s)
+			s.reserve(s.Nodes()[0], "2 gpu", 5*time.Minute)
+			c.before(newer)
+			s.RunFor(10 * time.Second)
+			older.SetHost(*partOfBox(0, 1), nil)
+			s.RunFor(c.after)
+			s.wantNoGPU(s.Nodes()[1], "with both leased")
+		})
+	}
+}
+
+func TestADuplicateCostsNothingToANodeThatOnceChanged(t *testing.T) {
+	s := newStage(t, 1, oneCoreHosts(4)...)
+	owner := s.join("owner", partOfBox(0))
+	owner.SetHost(*partOfBox(0, 1), nil)
+	s.RunFor(10 * time.Second)
+	holder := s.Nodes()[0]
+	lease := s.follow(holder, s.reserve(holder, "1 gpu", time.Minute))
+	duplicate, err := s.Add(sim.NodeConfig{Name: "duplicate", Host: partOfBox(0), Strategy: guided.New(), Join: []overlay.Addr{"n0"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.meddle = func(p sim.Packet, delays []time.Duration) []time.Duration {
+		if p.From == owner.Index() && p.To == duplicate.Index() { // so it dies listed, and not yet refused
+			return nil
+		}
+		return delays
+	}
+	s.RunFor(time.Second)
+	duplicate.Crash()
+	s.RunFor(2 * time.Minute)
+	s.wantValid(holder, lease, "after the duplicate has died")
+	s.wantGPU(holder, nil, "then")
+}
+
+func TestOfANodeAndItsHeirOnlyOneStaysWhenItComesBack(t *testing.T) {
+	s := newStage(t, 1, oneCoreHosts(2)...)
+	first := s.join("first", partOfBox(0))
+	first.Crash()
+	s.join("heir", partOfBox(0))
+	s.RunFor(time.Minute)
+	s.restart(first, nil)
+	s.RunFor(overlay.DefaultMaxTerm + 10*time.Minute)
+	s.reserve(s.Nodes()[0], "1 gpu", time.Minute)
+	s.wantNoGPU(s.Nodes()[1], "while the only GPU is leased")
+}
+
+func TestALongDeadLeaseCostsAnHeirNothing(t *testing.T) {
+	s := newStage(t, 1, oneCoreHosts(2)...)
+	a, b := s.Nodes()[0], s.Nodes()[1]
+	first := s.join("first", partOfBox(0, 1))
+	dead := s.reserve(a, "2 gpu", time.Minute)
+	first.Crash()
+	heir := s.join("heir", partOfBox(1))
+	s.RunFor(overlay.DefaultMaxTerm + time.Minute)
+	s.restart(heir, nil)
+	s.RunFor(time.Minute)
+	live := s.follow(b, s.reserve(b, "1 gpu", time.Minute))
+	s.restart(first, func(c *sim.NodeConfig) { c.Host = partOfBox(0) })
+	if err := s.adopt(a, dead); !errors.Is(err, overlay.ErrLost) {
+		t.Errorf("the adoption of the dead lease ended with %v", err)
+	}
+	s.RunFor(2 * time.Minute)
+	s.wantValid(b, live, "after the first node came back without that GPU")
+	s.wantGPU(a, nil, "then")
 }

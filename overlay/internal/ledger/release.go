@@ -100,12 +100,25 @@ func Among(c *wire.Claim, list []*wire.Claim) bool {
 // its next renewal, and its resources stay out of use until then.
 func (l *Ledger) Disown() {
 	for _, e := range slices.Clone(l.expiry) {
-		if e.Booked {
-			l.remove(e)
-		} else if !e.Ended {
-			e.Ended = true
-			l.save(e)
+		l.disown(e)
+	}
+}
+
+// DisownStranded is Disown, for what has certain stranded claims.
+func (l *Ledger) DisownStranded(which func(*wire.Claim) bool) {
+	for _, e := range slices.Clone(l.expiry) {
+		if slices.ContainsFunc(l.strandedOf(e), which) {
+			l.disown(e)
 		}
+	}
+}
+
+func (l *Ledger) disown(e *entry) {
+	if e.Booked {
+		l.remove(e)
+	} else if !e.Ended {
+		e.Ended = true
+		l.save(e)
 	}
 }
 

@@ -105,16 +105,19 @@ func (l *Ledger) SetHost(h *codec.Host, withheld []bool) {
 // Stranded returns the claims of leases and bookings on units that the host no longer has.
 func (l *Ledger) Stranded() (claims []*wire.Claim) {
 	for _, e := range l.expiry {
-		if len(e.portions) == len(e.Claims) {
-			continue
-		}
-		for _, c := range e.Claims {
-			if _, _, ok := Find(l.host, c); !ok {
-				claims = append(claims, c)
-			}
-		}
+		claims = append(claims, l.strandedOf(e)...)
 	}
 	return claims
+}
+
+func (l *Ledger) strandedOf(e *entry) []*wire.Claim {
+	if len(e.portions) == len(e.Claims) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(e.Claims), func(c *wire.Claim) bool {
+		_, _, found := Find(l.host, c)
+		return found
+	})
 }
 
 // Disclose offers what SetHost withheld.

@@ -105,8 +105,9 @@ func (l *Ledger) credit(free []codec.Amount, portions []Portion, sign codec.Amou
 	}
 }
 
+// endsBy reports whether a lease runs out by some time, and has no booked time left then to be renewed for.
 func (l *Ledger) endsBy(e *entry, wall int64) bool {
-	return e.deadline-l.now <= time.Duration(wall-l.wall)
+	return e.deadline-l.now <= time.Duration(wall-l.wall) && (e.Ended || int64(e.Start)+e.Asked <= wall)
 }
 
 func (e *entry) overlaps(start, term int64) bool {

@@ -1030,6 +1030,7 @@ type UnitRun struct {
 	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	First         uint32                 `protobuf:"varint,2,opt,name=first,proto3" json:"first,omitempty"`
 	Count         uint32                 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
+	Stranded      bool                   `protobuf:"varint,4,opt,name=stranded,proto3" json:"stranded,omitempty"` // no longer offered, but still leased
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1083,6 +1084,13 @@ func (x *UnitRun) GetCount() uint32 {
 		return x.Count
 	}
 	return 0
+}
+
+func (x *UnitRun) GetStranded() bool {
+	if x != nil {
+		return x.Stranded
+	}
+	return false
 }
 
 // A PlaceCard is a member's entry in the tree of places: its stamps.
@@ -1290,11 +1298,12 @@ const file_overlay_internal_wire_atlas_proto_rawDesc = "" +
 	"\x05since\x18\x02 \x01(\x03R\x05since\x12\x14\n" +
 	"\x05place\x18\x03 \x01(\fR\x05place\x12&\n" +
 	"\x05units\x18\x04 \x03(\v2\x10.hard.v1.UnitRunR\x05units\x12\x12\n" +
-	"\x04heir\x18\x05 \x01(\bR\x04heir\"I\n" +
+	"\x04heir\x18\x05 \x01(\bR\x04heir\"e\n" +
 	"\aUnitRun\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x14\n" +
 	"\x05first\x18\x02 \x01(\rR\x05first\x12\x14\n" +
-	"\x05count\x18\x03 \x01(\rR\x05count\"V\n" +
+	"\x05count\x18\x03 \x01(\rR\x05count\x12\x1a\n" +
+	"\bstranded\x18\x04 \x01(\bR\bstranded\"V\n" +
 	"\tPlaceCard\x12\x1d\n" +
 	"\n" +
 	"host_stamp\x18\x01 \x01(\fR\thostStamp\x12*\n" +

@@ -876,6 +876,7 @@ type Welcome struct {
 	Boot          uint64                 `protobuf:"fixed64,3,opt,name=boot,proto3" json:"boot,omitempty"`
 	Admitted      bool                   `protobuf:"varint,4,opt,name=admitted,proto3" json:"admitted,omitempty"`
 	Since         int64                  `protobuf:"varint,5,opt,name=since,proto3" json:"since,omitempty"`
+	Left          bool                   `protobuf:"varint,6,opt,name=left,proto3" json:"left,omitempty"` // it has left the cluster, but still renews leases
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -943,6 +944,13 @@ func (x *Welcome) GetSince() int64 {
 		return x.Since
 	}
 	return 0
+}
+
+func (x *Welcome) GetLeft() bool {
+	if x != nil {
+		return x.Left
+	}
+	return false
 }
 
 // An Accord is what the members of a cluster must agree on.
@@ -1226,13 +1234,14 @@ const file_overlay_internal_wire_frame_proto_rawDesc = "" +
 	"\fCAUSE_SILENT\x10\x02\x12\x13\n" +
 	"\x0fCAUSE_NOT_FOUND\x10\x03\"0\n" +
 	"\x05Greet\x12'\n" +
-	"\x06accord\x18\x01 \x01(\v2\x0f.hard.v1.AccordR\x06accord\"\x8e\x01\n" +
+	"\x06accord\x18\x01 \x01(\v2\x0f.hard.v1.AccordR\x06accord\"\xa2\x01\n" +
 	"\aWelcome\x12'\n" +
 	"\x06accord\x18\x01 \x01(\v2\x0f.hard.v1.AccordR\x06accord\x12\x14\n" +
 	"\x05store\x18\x02 \x01(\x06R\x05store\x12\x12\n" +
 	"\x04boot\x18\x03 \x01(\x06R\x04boot\x12\x1a\n" +
 	"\badmitted\x18\x04 \x01(\bR\badmitted\x12\x14\n" +
-	"\x05since\x18\x05 \x01(\x03R\x05since\"\x8d\x01\n" +
+	"\x05since\x18\x05 \x01(\x03R\x05since\x12\x12\n" +
+	"\x04left\x18\x06 \x01(\bR\x04left\"\x8d\x01\n" +
 	"\x06Accord\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12\x16\n" +

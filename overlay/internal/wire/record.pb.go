@@ -33,6 +33,9 @@ type Identity struct {
 	Band          uint32                 `protobuf:"varint,7,opt,name=band,proto3" json:"band,omitempty"`
 	Schema        string                 `protobuf:"bytes,8,opt,name=schema,proto3" json:"schema,omitempty"`
 	Heir          bool                   `protobuf:"varint,9,opt,name=heir,proto3" json:"heir,omitempty"`
+	Host          string                 `protobuf:"bytes,10,opt,name=host,proto3" json:"host,omitempty"`        // the last that it offered
+	Units         uint64                 `protobuf:"fixed64,11,opt,name=units,proto3" json:"units,omitempty"`    // a hash of what it offers
+	Changed       int64                  `protobuf:"varint,12,opt,name=changed,proto3" json:"changed,omitempty"` // when that last changed
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -128,6 +131,27 @@ func (x *Identity) GetHeir() bool {
 		return x.Heir
 	}
 	return false
+}
+
+func (x *Identity) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *Identity) GetUnits() uint64 {
+	if x != nil {
+		return x.Units
+	}
+	return 0
+}
+
+func (x *Identity) GetChanged() int64 {
+	if x != nil {
+		return x.Changed
+	}
+	return 0
 }
 
 // A Placement is what the overlay last acknowledged of this node. The node reads back only
@@ -438,7 +462,7 @@ var File_overlay_internal_wire_record_proto protoreflect.FileDescriptor
 
 const file_overlay_internal_wire_record_proto_rawDesc = "" +
 	"\n" +
-	"\"overlay/internal/wire/record.proto\x12\ahard.v1\x1a!overlay/internal/wire/lease.proto\"\xd8\x01\n" +
+	"\"overlay/internal/wire/record.proto\x12\ahard.v1\x1a!overlay/internal/wire/lease.proto\"\x9c\x02\n" +
 	"\bIdentity\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -448,7 +472,11 @@ const file_overlay_internal_wire_record_proto_rawDesc = "" +
 	"\badmitted\x18\x06 \x01(\bR\badmitted\x12\x12\n" +
 	"\x04band\x18\a \x01(\rR\x04band\x12\x16\n" +
 	"\x06schema\x18\b \x01(\tR\x06schema\x12\x12\n" +
-	"\x04heir\x18\t \x01(\bR\x04heir\"c\n" +
+	"\x04heir\x18\t \x01(\bR\x04heir\x12\x12\n" +
+	"\x04host\x18\n" +
+	" \x01(\tR\x04host\x12\x14\n" +
+	"\x05units\x18\v \x01(\x06R\x05units\x12\x18\n" +
+	"\achanged\x18\f \x01(\x03R\achanged\"c\n" +
 	"\tPlacement\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x16\n" +
 	"\x06stamps\x18\x02 \x01(\fR\x06stamps\x12\x18\n" +

@@ -1,0 +1,105 @@
+package overlay
+
+// This file is the units that a node claims in the tree of names, so that each has one owner.
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/gohard/go-hard/overlay/internal/wire"
+)
+
+type claims struct {
+	offered   []*wire.UnitRun
+	stranded  bool   // it has leases on units that it no longer offers
+	unchecked bool   // what it offers has changed since it looked for a clash
+	owed      string // another node's lease on a unit that this one offers, for which it waits
+}
+
+// hostName returns the host that the node offers, or else the last that it did.
+func (m *Machine) hostName() string {
+	if m.own != nil {
+		return m.own.host.Name
+	}
+	return m.identity.Host
+}
+
+// claimUnits returns the units for the node's card: those that it offers, and those that it
+// has stopped offering but still has leases on.
+func (m *Machine) claimUnits() []*wire.UnitRun {
+	var offered, stranded []*wire.UnitRun
+	if m.own != nil {
+		for _, v := range m.own.host.Vnodes {
+			for _, u := range v.Units {
+				offered = appendUnit(offered, string(v.Kind), uint32(u.Index))
+			}
+		}
+	}
+	m.noteOffered(offered)
+	leased := m.ledger.Stranded()
+	byUnit := func(a, b *wire.Claim) int {
+		return cmp.Or(strings.Compare(a.Kind, b.Kind), cmp.Compare(a.Index, b.Index))
+	}
+	slices.SortFunc(leased, byUnit)
+	for _, c := range slices.CompactFunc(leased, func(a, b *wire.Claim) bool { return byUnit(a, b) == 0 }) {
+		stranded = appendUnit(stranded, c.Kind, c.Index)
+	}
+	for _, run := range stranded {
+		run.Stranded = true
+	}
+	m.stranded = len(stranded) > 0
+	return slices.Concat(offered, stranded)
+}
+
+func appendUnit(runs []*wire.UnitRun, kind string, index uint32) []*wire.UnitRun {
+	if n := len(runs) - 1; n >= 0 && runs[n].Kind == kind && runs[n].First+runs[n].Count == index {
+		runs[n].Count++
+		return runs
+	}
+	return append(runs, &wire.UnitRun{Kind: kind, First: index, Count: 1})
+}
+
+// noteOffered records what the node offers, and when a member changes that.
+func (m *Machine) noteOffered(runs []*wire.UnitRun) {
+	id, host := m.identity, m.hostName()
+	hash := xxhash.Sum64(wire.Encode(&wire.NameCard{Host: host, Units: runs}))
+	if m.offered = runs; hash == id.Units {
+		return
+	}
+	if id.Host, id.Units, m.unchecked = host, hash, m.vetted; id.Admitted {
+		id.Changed = max(id.Changed, m.now.Wall)
+		m.saveIdentity()
+	}
+}
+
+// overlap names a unit that this node offers and another claims, as stranded or as offered.
+func (m *Machine) overlap(other listing, stranded bool) string {
+	if !strings.EqualFold(other.Host, m.hostName()) {
+		return ""
+	}
+	for _, a := range m.offered {
+		for _, b := range other.Units {
+			if b.Stranded == stranded && a.Kind == b.Kind && a.First < b.First+b.Count && b.First < a.First+a.Count {
+				return fmt.Sprintf("%s/%s/%d", other.Host, a.Kind, max(a.First, b.First))
+			}
+		}
+	}
+	return ""
+}
+
+// cede stops renewing the stranded leases on units that an heir offers. It may have taken this
+// node for dead, waited them out, and granted them.
+func (m *Machine) cede(other listing) {
+	if !m.stranded || !other.Heir || !strings.EqualFold(other.Host, m.hostName()) {
+		return
+	}
+	m.ledger.DisownStranded(func(c *wire.Claim) bool {
+		return slices.ContainsFunc(other.Units, func(run *wire.UnitRun) bool {
+			return !run.Stranded && run.Kind == c.Kind && c.Index-run.First < run.Count
+		})
+	})
+}
