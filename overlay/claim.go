@@ -3,14 +3,18 @@ package overlay
 // This file is the units that a node claims in the tree of names, so that each has one owner.
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/gohard/go-hard/overlay/internal/atlas"
 	"github.com/gohard/go-hard/overlay/internal/wire"
+	"github.com/gohard/go-hard/store"
 )
 
 type claims struct {
@@ -18,6 +22,8 @@ type claims struct {
 	stranded  bool   // it has leases on units that it no longer offers
 	unchecked bool   // what it offers has changed since it looked for a clash
 	owed      string // another node's lease on a unit that this one offers, for which it waits
+
+	former map[atlas.Key][]string // its listings under hosts that it offered before, with the records of their rows
 }
 
 // hostName returns the host that the node offers, or else the last that it did.
@@ -102,4 +108,35 @@ func (m *Machine) cede(other listing) {
 			return !run.Stranded && run.Kind == c.Kind && c.Index-run.First < run.Count
 		})
 	})
+}
+
+// noteFormer takes a stored row of a listing that the node no longer has, and reports whether
+// this store made that listing. The row stays in the store until the listing has gone.
+func (m *Machine) noteFormer(key atlas.Key, record string) bool {
+	if own := m.names[0].Self().Key; !bytes.Equal(key[nameNode:], own[nameNode:]) {
+		return false
+	}
+	if m.former == nil {
+		m.former = map[atlas.Key][]string{}
+	}
+	m.former[key] = append(m.former[key], record)
+	return true
+}
+
+// unlistFormer frees the names of hosts that the node offered before, once no lease can bear them.
+func (m *Machine) unlistFormer() {
+	if len(m.former) == 0 || m.ledger.Inherits() {
+		return
+	}
+	for _, key := range slices.SortedFunc(maps.Keys(m.former), func(a, b atlas.Key) int { return bytes.Compare(a[:], b[:]) }) {
+		m.route(&wire.Locate{Tree: wire.Tree_TREE_NAMES, Key: key[:], Forget: true}, func(_ *wire.Located, err error) {
+			if err != nil {
+				return // the next stitch tries again
+			}
+			for _, record := range m.former[key] {
+				m.save(store.Record{Table: atlasTable, Key: record})
+			}
+			delete(m.former, key)
+		})
+	}
 }

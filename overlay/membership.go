@@ -331,6 +331,7 @@ func (m *Machine) stitch() {
 		m.welcomed, wait = nil, stitchRetry
 	} else if wait == stitchEvery {
 		m.vetSilent()
+		m.unlistFormer()
 	}
 	m.after(&m.stitchTimer, m.jitter(wait), m.stitch)
 }
@@ -360,6 +361,9 @@ func (m *Machine) restoreRows(rows []store.Record) (remembered bool) {
 		if len(r.Key) > 1+atlas.KeySize {
 			tree, key := wire.Tree(r.Key[0]), atlas.Key([]byte(r.Key[1:1+atlas.KeySize]))
 			to = keyed(m.mapsOf(tree), key[:])
+			if tree == wire.Tree_TREE_NAMES && to == nil && m.noteFormer(key, r.Key) {
+				continue
+			}
 			if tree == wire.Tree_TREE_PLACES && len(m.places) > 0 {
 				if remembered = true; to == nil {
 					to = m.newPlace(key)

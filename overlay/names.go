@@ -14,7 +14,10 @@ import (
 
 // A key in the tree of names is a hash of the name that is claimed, then of the
 // node's name, then the id of its store. So all who claim a name are neighbours.
-const nameDigits = 16
+const (
+	nameDigits = 16
+	nameNode   = nameDigits / 2 // the byte at which the node's name begins
+)
 
 // challengePatience is how long a namesake has to show that it is alive.
 const challengePatience = 2 * time.Second
@@ -24,7 +27,7 @@ const vetPatience = 6 * time.Second
 
 func nameKey(claimed, node string, storeID uint64) (k atlas.Key) {
 	binary.BigEndian.PutUint64(k[0:], hashText(strings.ToLower(claimed)))
-	binary.BigEndian.PutUint32(k[8:], uint32(hashText(node)))
+	binary.BigEndian.PutUint32(k[nameNode:], uint32(hashText(node)))
 	binary.BigEndian.PutUint64(k[12:], storeID)
 	return k
 }

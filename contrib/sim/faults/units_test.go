@@ -180,3 +180,23 @@ func TestALongDeadLeaseCostsAnHeirNothing(t *testing.T) {
 	s.wantValid(b, live, "after the first node came back without that GPU")
 	s.wantGPU(a, nil, "then")
 }
+
+func TestAHostsFormerNameIsFreeOnceItsLeasesHaveEnded(t *testing.T) {
+	s := newStage(t, 1, oneCoreHosts(4)...)
+	holder, first := s.Nodes()[0], s.join("first", partOfBox(0))
+	lease := s.reserve(holder, "1 gpu", time.Minute)
+	renamed := partOfBox(0)
+	renamed.Name = "crate"
+	for range 2 { // the second start has only its store to tell it of the former name
+		s.restart(first, func(c *sim.NodeConfig) { c.Host = renamed })
+		s.RunFor(2 * time.Minute)
+	}
+	s.join("early", partOfBox(0))
+	s.wantNoGPU(holder, "while box/gpu/0 is leased")
+	holder.Release(lease, nil)
+	s.RunFor(2 * time.Minute)
+	s.join("second", partOfBox(0))
+	if r := s.ask(holder, "2 gpu", overlay.Ask{Mode: overlay.Reserve}); r.Err != nil {
+		t.Errorf("after the release: %v", r.Err)
+	}
+}

@@ -55,6 +55,7 @@ type entry struct {
 	batch    uint64        // that has its latest write
 	basis    uint64        // that has its grant, or as a booking its confirmation or beginning
 	record   string        // its key in the store
+	restored bool          // it was granted before the node last started
 }
 
 type share struct {

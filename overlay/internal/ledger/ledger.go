@@ -6,6 +6,7 @@ package ledger
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/gohard/go-hard/codec"
@@ -78,7 +79,7 @@ func (l *Ledger) Restore(r store.Record) error {
 		l.quarantineUntil = l.now + time.Duration(l.standing.Quarantine)
 		return nil
 	}
-	e := &entry{}
+	e := &entry{restored: true}
 	if err := e.UnmarshalVT(r.Value); err != nil || len(e.Lease) != IDSize {
 		return fmt.Errorf("reading lease record %x: it is malformed", r.Key)
 	}
@@ -137,6 +138,11 @@ func (l *Ledger) Changes() (freed, changed bool) {
 
 // Len returns the number of leases and bookings.
 func (l *Ledger) Len() int { return len(l.entries) }
+
+// Inherits reports whether anything that was granted before the node last started may still be held.
+func (l *Ledger) Inherits() bool {
+	return l.Quarantined() || slices.ContainsFunc(l.expiry, func(e *entry) bool { return e.restored })
+}
 
 // Revalue notes that dynamic values have changed, so that more may suit a waiter.
 func (l *Ledger) Revalue() { l.freed = true }

@@ -132,7 +132,7 @@ func (l *Ledger) linger(from *entry, claims []*wire.Claim, except uint64) {
 	if len(others) == 0 {
 		return
 	}
-	e := &entry{shares: others, Entry: wire.Entry{
+	e := &entry{shares: others, restored: from.restored, Entry: wire.Entry{
 		Lease: from.Lease, Piece: from.Piece, Claims: claims, Fence: from.Fence, Longest: from.Longest,
 		Ended: true, User: from.User, Note: from.Note,
 	}}
