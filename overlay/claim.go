@@ -19,7 +19,7 @@ import (
 
 type claims struct {
 	offered   []*wire.UnitRun
-	stranded  bool   // it has leases on units that it no longer offers
+	stranded  bool   // it has, or may have lost, leases on units that it does not offer
 	unchecked bool   // what it offers has changed since it looked for a clash
 	owed      string // another node's lease on a unit that this one offers, for which it waits
 
@@ -35,7 +35,7 @@ func (m *Machine) hostName() string {
 }
 
 // claimUnits returns the units for the node's card: those that it offers, and those that it
-// has stopped offering but still has leases on.
+// does not offer but has leases on, or waits out leases on.
 func (m *Machine) claimUnits() []*wire.UnitRun {
 	var offered, stranded []*wire.UnitRun
 	if m.own != nil {
@@ -54,6 +54,7 @@ func (m *Machine) claimUnits() []*wire.UnitRun {
 	for _, c := range slices.CompactFunc(leased, func(a, b *wire.Claim) bool { return byUnit(a, b) == 0 }) {
 		stranded = appendUnit(stranded, c.Kind, c.Index)
 	}
+	stranded = append(stranded, m.settleEstate()...)
 	for _, run := range stranded {
 		run.Stranded = true
 	}
@@ -80,6 +81,55 @@ func (m *Machine) noteOffered(runs []*wire.UnitRun) {
 		id.Changed = max(id.Changed, m.now.Wall)
 		m.saveIdentity()
 	}
+}
+
+// settleEstate returns the units that the node does not offer, but whose unknown leases its
+// quarantine is waiting out. Whoever offers them has only this node to learn that from.
+func (m *Machine) settleEstate() []*wire.UnitRun {
+	id := m.identity
+	estate := unite(m.offered)
+	offered := estate
+	if m.ledger.Quarantined() {
+		estate = unite(slices.Concat(offered, id.Estate))
+	}
+	if !slices.EqualFunc(estate, id.Estate, sameRun) {
+		if id.Estate = estate; id.Admitted {
+			m.saveIdentity()
+		}
+	}
+	return slices.DeleteFunc(unite(estate), func(run *wire.UnitRun) bool {
+		return slices.ContainsFunc(offered, func(o *wire.UnitRun) bool { return sameRun(o, run) })
+	})
+}
+
+// inherit adds a dead node's units to the estate.
+func (m *Machine) inherit(ghost listing) {
+	id := m.identity
+	if m.hostName() == "" && len(ghost.Units) > 0 {
+		id.Host = ghost.Host
+	}
+	if strings.EqualFold(ghost.Host, m.hostName()) {
+		id.Estate = unite(slices.Concat(id.Estate, ghost.Units))
+	}
+}
+
+// unite returns the fewest runs, all new, that have the same units.
+func unite(runs []*wire.UnitRun) (united []*wire.UnitRun) {
+	inOrder := func(a, b *wire.UnitRun) int {
+		return cmp.Or(strings.Compare(a.Kind, b.Kind), cmp.Compare(a.First, b.First))
+	}
+	for _, run := range slices.SortedFunc(slices.Values(runs), inOrder) {
+		if n := len(united) - 1; n >= 0 && united[n].Kind == run.Kind && run.First-united[n].First <= united[n].Count {
+			united[n].Count = max(united[n].Count, run.First-united[n].First+run.Count)
+		} else {
+			united = append(united, &wire.UnitRun{Kind: run.Kind, First: run.First, Count: run.Count})
+		}
+	}
+	return united
+}
+
+func sameRun(a, b *wire.UnitRun) bool {
+	return a.Kind == b.Kind && a.First == b.First && a.Count == b.Count
 }
 
 // overlap names a unit that this node offers and another claims, as stranded or as offered.

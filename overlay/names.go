@@ -130,7 +130,7 @@ func (m *Machine) checkListing(other listing) {
 // checkNeighbour looks at a node that offers nothing of this one's, but may share its host.
 func (m *Machine) checkNeighbour(other listing, buried bool) {
 	if unit := m.overlap(other, true); unit != "" {
-		m.owed = fmt.Sprintf("node %q still has a lease on %s", other.Name, unit)
+		m.owed = fmt.Sprintf("node %q may still have a lease on %s", other.Name, unit)
 		if other.Silent && !buried {
 			m.challenge(peerAt(other.Contact), func(*wire.Welcome) {}, func() { m.bury(other) })
 		}
@@ -207,17 +207,22 @@ func (m *Machine) bury(ghost listing) {
 	why := fmt.Sprintf("the roster knew node %q with another store, whose leases may still be running", ghost.Name)
 	m.ledger.Disown() // whatever this store has granted may overlap them
 	m.identity.Heir = true
-	m.saveIdentity()
+	m.inherit(ghost)
+	m.quarantine(why)
 	m.enterNames()
 	var strike func()
 	strike = func() {
+		if m.stranded && m.standing != departed && slices.ContainsFunc(m.names, unsettled) { // its units must never go unclaimed
+			m.after(&timer{}, stitchRetry, strike)
+			return
+		}
 		m.strike(ghost, func(err error) {
 			if err != nil && m.standing != departed {
 				m.after(&timer{}, stitchEvery, strike)
 			}
 		})
 	}
-	m.whenDurable(m.quarantine(why), strike)
+	m.whenDurable(m.saveIdentity(), strike)
 }
 
 // keys returns the keys that a member has in the tree of names.

@@ -193,10 +193,9 @@ func (m *Machine) restore(s *stored, r store.Record) error {
 	return nil
 }
 
-// quarantine has the node wait out any lease that it may have forgotten, and
-// returns the batch that records that.
-func (m *Machine) quarantine(why string) uint64 {
+// quarantine has the node wait out any lease that it may have forgotten.
+func (m *Machine) quarantine(why string) {
 	m.notice(Quarantined, slog.LevelWarn, fmt.Sprintf("this node grants nothing for %v, because %s", m.cfg.MaxTerm, why), nil)
 	m.batch.Urgent = true
-	return m.ledger.Quarantine(why)
+	m.ledger.Quarantine(why)
 }

@@ -5,6 +5,8 @@ package faults_test
 
 import (
 	"errors"
+	"fmt"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -24,11 +26,16 @@ func partOfBox(indexes ...int) *codec.Host {
 	return &h
 }
 
-func (s *stage) join(name string, h *codec.Host) *sim.Node {
+func (s *stage) start(name string, h *codec.Host) *sim.Node {
 	n, err := s.Add(sim.NodeConfig{Name: name, Host: h, Strategy: guided.New(), CommitTime: time.Millisecond, Join: []overlay.Addr{"n0"}})
 	if err != nil {
 		s.Fatal(err)
 	}
+	return n
+}
+
+func (s *stage) join(name string, h *codec.Host) *sim.Node {
+	n := s.start(name, h)
 	s.RunFor(10 * time.Second)
 	return n
 }
@@ -198,5 +205,69 @@ func TestAHostsFormerNameIsFreeOnceItsLeasesHaveEnded(t *testing.T) {
 	s.join("second", partOfBox(0))
 	if r := s.ask(holder, "2 gpu", overlay.Ask{Mode: overlay.Reserve}); r.Err != nil {
 		t.Errorf("after the release: %v", r.Err)
+	}
+}
+
+func TestWhatAnHeirDoesNotTakeIsWaitedOutToo(t *testing.T) {
+	lose := func(left *codec.Host) func(*stage, *sim.Node) *sim.Node {
+		return func(s *stage, first *sim.Node) *sim.Node {
+			s.restart(first, func(c *sim.NodeConfig) { c.Host, c.Store = left, nil })
+			return first
+		}
+	}
+	for name, succeed := range map[string]func(s *stage, first *sim.Node) (heir *sim.Node){
+		"with another name": func(s *stage, first *sim.Node) *sim.Node {
+			first.Crash()
+			return s.join("heir", partOfBox(0))
+		},
+		"that lost its store":          lose(partOfBox(0)),
+		"that lost its store and host": lose(nil),
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newStage(t, 1, oneCoreHosts(4)...)
+			first := s.join("first", partOfBox(0, 1))
+			s.reserve(s.Nodes()[0], "2 gpu", overlay.DefaultMaxTerm)
+			heir := succeed(s, first)
+			s.RunFor(time.Minute)
+			s.restart(heir, nil)
+			s.RunFor(time.Minute)
+			second := s.join("second", partOfBox(1))
+			s.wantNoGPU(s.Nodes()[1], "while the dead node's lease runs")
+			s.RunFor(overlay.DefaultMaxTerm)
+			if r := s.ask(second, "1 gpu", overlay.Ask{Mode: overlay.Reserve, Local: true}); r.Err != nil {
+				t.Errorf("after the longest term: %v", r.Err)
+			}
+		})
+	}
+}
+
+func TestAUnitThatIsDroppedInAQuarantineIsWaitedOut(t *testing.T) {
+	s := newStage(t, 1, oneCoreHosts(4)...)
+	first := s.join("first", partOfBox(0, 1))
+	s.reserve(s.Nodes()[0], "2 gpu", overlay.DefaultMaxTerm)
+	s.restart(first, func(c *sim.NodeConfig) { c.Store = nil })
+	s.RunFor(time.Minute)
+	first.SetHost(*partOfBox(0), nil)
+	s.RunFor(time.Minute)
+	s.join("second", partOfBox(1))
+	s.wantNoGPU(s.Nodes()[1], "while the lost lease runs")
+}
+
+func TestADeadNodesUnitsAreNeverUnclaimedAsAnHeirTakesOver(t *testing.T) {
+	for seed := range uint64(12) {
+		s, random := newStage(t, seed, oneCoreHosts(4)...), rand.New(rand.NewPCG(seed, 0))
+		s.join(fmt.Sprint("neighbour", seed), partOfBox(2))
+		first := s.join("first", partOfBox(0, 1))
+		s.reserve(s.Nodes()[0], "3 gpu", overlay.DefaultMaxTerm)
+		first.Crash()
+		heir := s.start("heir", partOfBox(0))
+		s.meddle = func(p sim.Packet, delays []time.Duration) []time.Duration {
+			if p.From == heir.Index() && random.IntN(2) == 0 {
+				return nil
+			}
+			return delays
+		}
+		s.RunFor(2*time.Second + time.Duration(random.Int64N(int64(4*time.Second))))
+		s.wantNoGPU(s.start("second", partOfBox(1)), fmt.Sprint("with seed ", seed))
 	}
 }

@@ -34,14 +34,14 @@ func (l *Ledger) Drain(call uint64, order *wire.Drain) uint64 {
 }
 
 // Quarantine stops granting for the longest term, so that any lease which the
-// store has lost runs out (rule 6). It returns the batch that records it.
-func (l *Ledger) Quarantine(reason string) uint64 {
+// store has lost runs out (rule 6).
+func (l *Ledger) Quarantine(reason string) {
 	term := l.cfg.MaxTerm
 	if l.Quarantined() { // perhaps since before MaxTerm was lowered
 		term = max(term, l.quarantineUntil-l.now)
 	}
 	l.standing.Quarantine, l.standing.QuarantineReason, l.quarantineUntil = int64(term), reason, l.now+term
-	return l.saveStanding()
+	l.saveStanding()
 }
 
 // Quarantined reports whether the ledger is waiting out leases that it may have lost.

@@ -1030,7 +1030,7 @@ type UnitRun struct {
 	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	First         uint32                 `protobuf:"varint,2,opt,name=first,proto3" json:"first,omitempty"`
 	Count         uint32                 `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
-	Stranded      bool                   `protobuf:"varint,4,opt,name=stranded,proto3" json:"stranded,omitempty"` // no longer offered, but still leased
+	Stranded      bool                   `protobuf:"varint,4,opt,name=stranded,proto3" json:"stranded,omitempty"` // not offered, but it may still be leased
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }

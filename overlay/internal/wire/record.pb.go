@@ -23,19 +23,21 @@ const (
 
 // An Identity is the one record that says whose store this is.
 type Identity struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Format        uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
-	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	Cluster       string                 `protobuf:"bytes,3,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	Store         uint64                 `protobuf:"fixed64,4,opt,name=store,proto3" json:"store,omitempty"`
-	Since         int64                  `protobuf:"varint,5,opt,name=since,proto3" json:"since,omitempty"`
-	Admitted      bool                   `protobuf:"varint,6,opt,name=admitted,proto3" json:"admitted,omitempty"`
-	Band          uint32                 `protobuf:"varint,7,opt,name=band,proto3" json:"band,omitempty"`
-	Schema        string                 `protobuf:"bytes,8,opt,name=schema,proto3" json:"schema,omitempty"`
-	Heir          bool                   `protobuf:"varint,9,opt,name=heir,proto3" json:"heir,omitempty"`
-	Host          string                 `protobuf:"bytes,10,opt,name=host,proto3" json:"host,omitempty"`        // the last that it offered
-	Units         uint64                 `protobuf:"fixed64,11,opt,name=units,proto3" json:"units,omitempty"`    // a hash of what it offers
-	Changed       int64                  `protobuf:"varint,12,opt,name=changed,proto3" json:"changed,omitempty"` // when that last changed
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Format   uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
+	Name     string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Cluster  string                 `protobuf:"bytes,3,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Store    uint64                 `protobuf:"fixed64,4,opt,name=store,proto3" json:"store,omitempty"`
+	Since    int64                  `protobuf:"varint,5,opt,name=since,proto3" json:"since,omitempty"`
+	Admitted bool                   `protobuf:"varint,6,opt,name=admitted,proto3" json:"admitted,omitempty"`
+	Band     uint32                 `protobuf:"varint,7,opt,name=band,proto3" json:"band,omitempty"`
+	Schema   string                 `protobuf:"bytes,8,opt,name=schema,proto3" json:"schema,omitempty"`
+	Heir     bool                   `protobuf:"varint,9,opt,name=heir,proto3" json:"heir,omitempty"`
+	Host     string                 `protobuf:"bytes,10,opt,name=host,proto3" json:"host,omitempty"`        // the last that it offered
+	Units    uint64                 `protobuf:"fixed64,11,opt,name=units,proto3" json:"units,omitempty"`    // a hash of what it offers
+	Changed  int64                  `protobuf:"varint,12,opt,name=changed,proto3" json:"changed,omitempty"` // when that last changed
+	// What it offers. In a quarantine, also what it or a node that it took over from offered before.
+	Estate        []*UnitRun `protobuf:"bytes,13,rep,name=estate,proto3" json:"estate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -152,6 +154,13 @@ func (x *Identity) GetChanged() int64 {
 		return x.Changed
 	}
 	return 0
+}
+
+func (x *Identity) GetEstate() []*UnitRun {
+	if x != nil {
+		return x.Estate
+	}
+	return nil
 }
 
 // A Placement is what the overlay last acknowledged of this node. The node reads back only
@@ -462,7 +471,7 @@ var File_overlay_internal_wire_record_proto protoreflect.FileDescriptor
 
 const file_overlay_internal_wire_record_proto_rawDesc = "" +
 	"\n" +
-	"\"overlay/internal/wire/record.proto\x12\ahard.v1\x1a!overlay/internal/wire/lease.proto\"\x9c\x02\n" +
+	"\"overlay/internal/wire/record.proto\x12\ahard.v1\x1a!overlay/internal/wire/atlas.proto\x1a!overlay/internal/wire/lease.proto\"\xc6\x02\n" +
 	"\bIdentity\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -476,7 +485,8 @@ const file_overlay_internal_wire_record_proto_rawDesc = "" +
 	"\x04host\x18\n" +
 	" \x01(\tR\x04host\x12\x14\n" +
 	"\x05units\x18\v \x01(\x06R\x05units\x12\x18\n" +
-	"\achanged\x18\f \x01(\x03R\achanged\"c\n" +
+	"\achanged\x18\f \x01(\x03R\achanged\x12(\n" +
+	"\x06estate\x18\r \x03(\v2\x10.hard.v1.UnitRunR\x06estate\"c\n" +
 	"\tPlacement\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x16\n" +
 	"\x06stamps\x18\x02 \x01(\fR\x06stamps\x12\x18\n" +
@@ -526,15 +536,17 @@ var file_overlay_internal_wire_record_proto_goTypes = []any{
 	(*Placement)(nil), // 1: hard.v1.Placement
 	(*Entry)(nil),     // 2: hard.v1.Entry
 	(*Standing)(nil),  // 3: hard.v1.Standing
-	(*Claim)(nil),     // 4: hard.v1.Claim
+	(*UnitRun)(nil),   // 4: hard.v1.UnitRun
+	(*Claim)(nil),     // 5: hard.v1.Claim
 }
 var file_overlay_internal_wire_record_proto_depIdxs = []int32{
-	4, // 0: hard.v1.Entry.claims:type_name -> hard.v1.Claim
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	4, // 0: hard.v1.Identity.estate:type_name -> hard.v1.UnitRun
+	5, // 1: hard.v1.Entry.claims:type_name -> hard.v1.Claim
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_overlay_internal_wire_record_proto_init() }
@@ -542,6 +554,7 @@ func file_overlay_internal_wire_record_proto_init() {
 	if File_overlay_internal_wire_record_proto != nil {
 		return
 	}
+	file_overlay_internal_wire_atlas_proto_init()
 	file_overlay_internal_wire_lease_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
