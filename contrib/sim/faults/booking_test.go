@@ -107,3 +107,21 @@ func TestABookingKeepsItsTimeEvenIfItBeginsWithAShortTerm(t *testing.T) {
 		t.Errorf("a second booking within the first ended with %v", r.Err)
 	}
 }
+
+func TestAnAcknowledgedTermStandsWhenABookingFallsDueEarly(t *testing.T) {
+	s, owner, a, b := oneGPU(t)
+	lease := s.follow(a, s.reserve(a, "1 gpu", 30*time.Second))
+	booking := s.follow(b, s.book(b, "1 gpu", time.Minute, 10*time.Minute))
+	owner.JumpWall(time.Minute)
+	s.RunFor(28 * time.Second)
+	s.wantValid(a, lease, "within its term")
+	if r := s.do(b, func(m *overlay.Machine, now overlay.Time) overlay.Call { return m.Adopt(now, lease.Handle()) }); !errors.Is(r.Err, overlay.ErrLost) {
+		t.Errorf("an adoption that can be given no time ended with %v", r.Err)
+	}
+	s.RunFor(2 * time.Second)
+	if !errors.Is(lease.Err, overlay.ErrLost) {
+		t.Errorf("after its term, the lease has ended with %v", lease.Err)
+	}
+	s.RunFor(31 * time.Second)
+	s.wantValid(b, booking, "at the booking's start")
+}

@@ -53,11 +53,13 @@ func (l *Ledger) Renew(msg *wire.Renew) Receipt {
 	receipt := Receipt{Lost: lost}
 	for i, e := range entries {
 		term, lost := l.renew(e, msg)
-		if lost != "" {
+		known := msg.Pieces[i].GetFence() != 0
+		// One who knows the piece has a deadline already, which stands though it gets no more time (rule 4).
+		if lost != "" && (lost != lostBooked || !known) {
 			return Receipt{Lost: lost}
 		}
 		// Revisions are not compared, since a store that was imported may give one out twice.
-		receipt.Pieces = append(receipt.Pieces, e.piece(term, msg.Pieces[i].GetFence() == 0 || e.Revision > Unshrunk))
+		receipt.Pieces = append(receipt.Pieces, e.piece(term, !known || e.Revision > Unshrunk))
 		receipt.Batch = max(receipt.Batch, e.reliesOn(msg.Holder, term))
 	}
 	return receipt

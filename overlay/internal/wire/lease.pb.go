@@ -930,7 +930,7 @@ type Piece struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            uint32                 `protobuf:"fixed32,1,opt,name=id,proto3" json:"id,omitempty"`
 	Fence         uint64                 `protobuf:"fixed64,2,opt,name=fence,proto3" json:"fence,omitempty"`
-	Term          int64                  `protobuf:"varint,3,opt,name=term,proto3" json:"term,omitempty"`         // acknowledged; zero for a booking that has not begun
+	Term          int64                  `protobuf:"varint,3,opt,name=term,proto3" json:"term,omitempty"`         // acknowledged; zero for a booking that has not begun, or a lease that a booking leaves no more time
 	Revision      uint32                 `protobuf:"varint,4,opt,name=revision,proto3" json:"revision,omitempty"` // 1 as it was granted, and more once it has shrunk
 	Claims        []*Claim               `protobuf:"bytes,5,rep,name=claims,proto3" json:"claims,omitempty"`      // left out if it has not shrunk, and the holder showed its fence
 	Start         uint64                 `protobuf:"fixed64,6,opt,name=start,proto3" json:"start,omitempty"`
