@@ -126,8 +126,7 @@ func (m *Machine) disavow(l letter, r *wire.Report) {
 func (m *Machine) onGone(l letter, g *wire.Gone) {
 	if key, ok := atlas.ParseKey(g.GetKey()); ok {
 		for _, a := range m.mapsOf(g.Tree) {
-			a.Remove(m.now.Mono, key, g.Version)
-			a.Succeed(g.Successor)
+			a.Replace(m.now.Mono, key, g.Version, g.Successor)
 		}
 	}
 	m.replyDone(l, nil)

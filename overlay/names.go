@@ -212,7 +212,8 @@ func (m *Machine) bury(ghost listing) {
 	m.enterNames()
 	var strike func()
 	strike = func() {
-		if m.stranded && m.standing != departed && slices.ContainsFunc(m.names, unsettled) { // its units must never go unclaimed
+		// Its units must never go unclaimed, nor be off the roster before this node is on it.
+		if m.standing < joined || m.stranded && m.standing != departed && slices.ContainsFunc(m.names, unsettled) {
 			m.after(&timer{}, stitchRetry, strike)
 			return
 		}

@@ -39,13 +39,35 @@ type walk struct {
 	dead     map[string]bool
 	silent   []string
 	stopped  bool
+
+	// A member that moves may leave a branch before that is visited, for a place that was not there
+	// when the walk passed. So a thorough walk that sees a removal goes round a second time.
+	thorough bool
+	removals
+}
+
+type removals struct {
+	seen   []uint64 // on the first round, by Branch.Cleared
+	again  bool     // the second has begun
+	unsure bool     // and has seen another
+}
+
+// note compares what a branch says of its roster with what the walk was told of it.
+func (r *removals) note(told *wire.Branch, f *wire.Findings) {
+	switch same := f.GetCleared() == told.Cleared && f.GetSize() >= told.Size; {
+	case same || f.GetCleared() == 0 || slices.Contains(r.seen, f.GetCleared()):
+	case r.again:
+		r.unsure = true
+	default:
+		r.seen = append(r.seen, f.GetCleared())
+	}
 }
 
 // startWalk starts a walk at the root, or where an earlier one was stopped if that is not nil.
 func (m *Machine) startWalk(w, earlier *walk) *walk {
 	w.m, w.errands = m, map[*errand]*wire.Branch{}
 	if earlier != nil {
-		w.frontier, w.dead, w.silent = earlier.frontier, earlier.dead, earlier.silent
+		w.frontier, w.dead, w.silent, w.removals = earlier.frontier, earlier.dead, earlier.silent, earlier.removals
 	} else {
 		w.frontier, w.dead = []*wire.Branch{m.rootBranch()}, map[string]bool{}
 	}
@@ -65,7 +87,7 @@ func (m *Machine) rootBranch() *wire.Branch {
 }
 
 func branchOf(b atlas.Branch) *wire.Branch {
-	branch := &wire.Branch{Depth: uint32(b.Depth), Key: b.Key[:], Size: uint32(b.Size)}
+	branch := &wire.Branch{Depth: uint32(b.Depth), Key: b.Key[:], Size: uint32(b.Size), Cleared: b.Cleared()}
 	for _, c := range b.Contacts {
 		if !c.Silent {
 			branch.Live = append(branch.Live, peerAt(c).wire())
@@ -103,7 +125,12 @@ func (w *walk) advance() {
 		w.frontier = w.frontier[:last]
 		w.visit(b)
 	}
-	if !w.stopped && len(w.errands) == 0 {
+	switch {
+	case w.stopped || len(w.errands) > 0:
+	case w.thorough && len(w.seen) > 0 && !w.again && len(w.silent) == 0:
+		w.again, w.frontier = true, []*wire.Branch{w.m.rootBranch()}
+		w.advance()
+	default:
 		w.stopped = true
 		w.done(w.silent)
 	}
@@ -128,6 +155,7 @@ func (w *walk) visit(b *wire.Branch) {
 	e.answered = func(l letter) bool {
 		w.hopeful -= hope
 		delete(w.errands, e)
+		w.note(b, l.GetFindings())
 		w.take(l.GetFindings())
 		return true
 	}
@@ -169,7 +197,7 @@ func (w *walk) writeOff(b *wire.Branch) {
 
 // sweep does a search by a walk. It holds nothing: when resources are scarce, sweeps that
 // hold keep from each other what none of them can use yet. A part's later sweeps go on from
-// where the last one stopped, so a request asks each owner about each part once.
+// where the last one stopped, so a request seldom asks an owner about a part twice.
 func (m *Machine) sweep(s *search, seen func(Offer)) {
 	sub := m.env.Hop(s.sub, Hop{Tier: codec.TierSuper, Event: "Sweep", Why: "every owner that the summaries allow"})
 	window := firstWindow
@@ -178,8 +206,8 @@ func (m *Machine) sweep(s *search, seen func(Offer)) {
 	}
 	first, part := s.sub.Round() == 0, int(s.sub.msg.Part)
 	goal := s.sub.Wanted() + s.had
-	s.walk = m.startWalk(&walk{
-		in: sub.in, window: window, thrifty: window == firstWindow,
+	w := &walk{
+		in: sub.in, window: window, thrifty: window == firstWindow, thorough: true,
 		probe: func() *wire.Probe { return &wire.Probe{SubQuery: sub.msg} },
 		answer: func(f *wire.Findings) {
 			if o := f.GetOffer(); o != nil {
@@ -192,14 +220,15 @@ func (m *Machine) sweep(s *search, seen func(Offer)) {
 				}
 			}
 		},
-		done: func(silent []string) {
-			if len(silent) > 0 {
-				m.endSearch(s, Partial, silent)
-			} else {
-				m.endSearch(s, Covered, nil)
-			}
-		},
-	}, s.earlier)
+	}
+	w.done = func(silent []string) {
+		if len(silent) > 0 || w.unsure {
+			m.endSearch(s, Partial, silent)
+		} else {
+			m.endSearch(s, Covered, nil)
+		}
+	}
+	s.walk = m.startWalk(w, s.earlier)
 }
 
 func (m *Machine) onProbe(l letter, p *wire.Probe) {
@@ -257,6 +286,11 @@ func (m *Machine) findings(place *atlas.Map, p *wire.Probe, sub SubQuery) *wire.
 			branch.Promise, _ = sub.Estimate(b.Summary, b.Supply)
 		}
 		f.Branches = append(f.Branches, branch)
+	}
+	if p.Depth > 0 { // nobody has told the walk anything of the root
+		if own := place.Own(int(p.Depth)); own.Cleared() != 0 {
+			f.Cleared, f.Size = own.Cleared(), uint32(own.Size)
+		}
 	}
 	if sub.Valid() {
 		f.Offer = m.offerPart(sub, 0).msg

@@ -43,6 +43,47 @@ func TestAHostIsNeverOffTheRosterBetweenTwoPlaces(t *testing.T) {
 	}
 }
 
+// Different members then keep its two places, and a sweep may pass them seconds apart.
+func TestAHostAmongItsLikeIsNeverOffTheRoster(t *testing.T) {
+	for seed := range uint64(30) {
+		for _, how := range []string{"with no store", "at another address too", "to another rack"} {
+			hosts := oneCoreHosts(3 + int(seed%8))
+			s, random := newStage(t, seed, hosts...), sim.Rand(seed, "loss")
+			order := random.Perm(len(hosts))
+			mover, all := s.Nodes()[order[0]], query.MustParse(fmt.Sprint(len(hosts), " core"))
+			s.meddle = func(p sim.Packet, usual []time.Duration) []time.Duration {
+				switch {
+				case random.IntN(4) == 0:
+					return nil
+				case p.From == mover.Index() || p.To == mover.Index():
+					return []time.Duration{30 * time.Millisecond}
+				}
+				return usual
+			}
+			s.After(time.Second, func() {
+				if host := hosts[order[0]]; how == "to another rack" {
+					host.Labels = codec.Labels{"rack": fmt.Sprint("r", seed)}
+					mover.SetHost(host, nil)
+					return
+				}
+				s.restart(mover, func(cfg *sim.NodeConfig) {
+					if cfg.Store, cfg.Join = nil, []overlay.Addr{s.Nodes()[order[1]].Addr()}; how != "with no store" {
+						cfg.Addr = "elsewhere"
+					}
+				})
+			})
+			for range 70 {
+				s.Nodes()[order[1+random.IntN(len(hosts)-1)]].Ask(overlay.Ask{Mode: overlay.Find, Request: all}, func(r overlay.Result) {
+					if errors.Is(r.Err, overlay.ErrUnsatisfiable) {
+						t.Errorf("seed %d, moving %s, at %v: %v", seed, how, s.Now(), r.Err)
+					}
+				})
+				s.RunFor(100 * time.Millisecond)
+			}
+		}
+	}
+}
+
 // A roll is a settled cluster of a few sorts of host, in random order, and how many should be on its roster.
 type roll struct {
 	*stage

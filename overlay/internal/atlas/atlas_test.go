@@ -430,6 +430,20 @@ func TestAMemberThatLeavesIsOffEveryMap(t *testing.T) {
 	})
 }
 
+func TestAMoverStaysOnAMapThatHearsOnlyOfItsFarewell(t *testing.T) {
+	seeds(t, 20, func(t *testing.T, seed uint64) {
+		n := newNet(t, seed, 12)
+		n.run(5 * time.Second)
+		old, moved := n.nodes[1], n.add()
+		for _, nd := range n.nodes[2:12] {
+			nd.Replace(n.now, old.self.Key, old.Farewell(uint64(n.now)), moved.Leaf())
+			if nd.rowOf(moved.self.Key).member(moved.self.Key) < 0 || nd.Size() != 12 {
+				t.Errorf("%s has %d members, and should have 12 with the mover", nd.self.Name, nd.Size())
+			}
+		}
+	})
+}
+
 func TestANewcomerIsNotSettledUntilItHasTheRowsAboveIt(t *testing.T) {
 	seeds(t, 300, func(t *testing.T, seed uint64) {
 		n := newNet(t, seed, 6)

@@ -86,15 +86,24 @@ func (m *Map) RemoveRow(now time.Duration, k Key, version uint64) {
 	}
 }
 
-// Leaf returns the row for this member alone, for Succeed.
+// Leaf returns the row for this member alone, for Replace.
 func (m *Map) Leaf() []byte { return m.leaf.bytes }
 
-// Succeed takes the row of a member that has moved from a key just removed, so that it is
-// never off the roster between the two.
-func (m *Map) Succeed(row []byte) {
-	if r, err := m.cfg.loadRow(row); err == nil && r.Live() {
-		m.consider(r)
+// Replace is Remove, for a member that may have moved to the key of the row given. It
+// is never off the roster between the two.
+func (m *Map) Replace(now time.Duration, k Key, version uint64, successor []byte) {
+	old := m.rowOf(k)
+	m.Remove(now, k, version)
+	r, err := m.cfg.loadRow(successor)
+	if err != nil || !r.Live() || !m.foreign(r) {
+		return
 	}
+	// A row with a removal in it is otherwise taken to lack its members on purpose.
+	removed := !old.vacant() && old.member(k) >= 0
+	if mine := m.rowOf(r.Key); removed && !mine.vacant() && mine.listed() && mine.Size < maxUnion && !r.within(mine) {
+		m.put(m.union(mine, r))
+	}
+	m.consider(r)
 }
 
 // Authority returns the member to pass on to, on the way to the one that keeps a

@@ -50,6 +50,9 @@ type Row struct {
 // Live reports whether any member was answering when the row was written.
 func (r *Row) Live() bool { return r != nil && len(r.Contacts) > 0 && !r.Contacts[0].Silent }
 
+// Cleared returns the version at which a member was last removed, or zero if none ever was.
+func (r *Row) Cleared() uint64 { return r.cleared }
+
 func (r *Row) vacant() bool { return r == nil || r.Size == 0 }
 
 func (r *Row) listed() bool { return len(r.Members) == r.Size }

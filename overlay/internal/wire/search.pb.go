@@ -329,6 +329,8 @@ type Findings struct {
 	Offer         *Offer                 `protobuf:"bytes,1,opt,name=offer,proto3" json:"offer,omitempty"`
 	Branches      []*Branch              `protobuf:"bytes,2,rep,name=branches,proto3" json:"branches,omitempty"`
 	Report        *NodeReport            `protobuf:"bytes,3,opt,name=report,proto3" json:"report,omitempty"`
+	Cleared       uint64                 `protobuf:"fixed64,4,opt,name=cleared,proto3" json:"cleared,omitempty"` // as in Branch, for the branch that was asked about
+	Size          uint32                 `protobuf:"varint,5,opt,name=size,proto3" json:"size,omitempty"`        // likewise, if cleared is not zero
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -384,6 +386,20 @@ func (x *Findings) GetReport() *NodeReport {
 	return nil
 }
 
+func (x *Findings) GetCleared() uint64 {
+	if x != nil {
+		return x.Cleared
+	}
+	return 0
+}
+
+func (x *Findings) GetSize() uint32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
 type Branch struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Depth         uint32                 `protobuf:"varint,1,opt,name=depth,proto3" json:"depth,omitempty"`
@@ -391,7 +407,8 @@ type Branch struct {
 	Live          []*Peer                `protobuf:"bytes,3,rep,name=live,proto3" json:"live,omitempty"`
 	Silent        []string               `protobuf:"bytes,4,rep,name=silent,proto3" json:"silent,omitempty"`
 	Size          uint32                 `protobuf:"varint,5,opt,name=size,proto3" json:"size,omitempty"`
-	Promise       int64                  `protobuf:"varint,6,opt,name=promise,proto3" json:"promise,omitempty"` // portions probably free
+	Promise       int64                  `protobuf:"varint,6,opt,name=promise,proto3" json:"promise,omitempty"`  // portions probably free
+	Cleared       uint64                 `protobuf:"fixed64,7,opt,name=cleared,proto3" json:"cleared,omitempty"` // the version of its roster at which a member was last removed
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -464,6 +481,13 @@ func (x *Branch) GetSize() uint32 {
 func (x *Branch) GetPromise() int64 {
 	if x != nil {
 		return x.Promise
+	}
+	return 0
+}
+
+func (x *Branch) GetCleared() uint64 {
+	if x != nil {
+		return x.Cleared
 	}
 	return 0
 }
@@ -821,18 +845,21 @@ const file_overlay_internal_wire_search_proto_rawDesc = "" +
 	"\x04hops\x18\x05 \x01(\rR\x04hops\x12.\n" +
 	"\tsub_query\x18\x06 \x01(\v2\x11.hard.v1.SubQueryR\bsubQuery\x12\x16\n" +
 	"\x06leases\x18\a \x01(\bR\x06leases\x12\x18\n" +
-	"\arefresh\x18\b \x01(\bR\arefresh\"\x8a\x01\n" +
+	"\arefresh\x18\b \x01(\bR\arefresh\"\xb8\x01\n" +
 	"\bFindings\x12$\n" +
 	"\x05offer\x18\x01 \x01(\v2\x0e.hard.v1.OfferR\x05offer\x12+\n" +
 	"\bbranches\x18\x02 \x03(\v2\x0f.hard.v1.BranchR\bbranches\x12+\n" +
-	"\x06report\x18\x03 \x01(\v2\x13.hard.v1.NodeReportR\x06report\"\x99\x01\n" +
+	"\x06report\x18\x03 \x01(\v2\x13.hard.v1.NodeReportR\x06report\x12\x18\n" +
+	"\acleared\x18\x04 \x01(\x06R\acleared\x12\x12\n" +
+	"\x04size\x18\x05 \x01(\rR\x04size\"\xb3\x01\n" +
 	"\x06Branch\x12\x14\n" +
 	"\x05depth\x18\x01 \x01(\rR\x05depth\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12!\n" +
 	"\x04live\x18\x03 \x03(\v2\r.hard.v1.PeerR\x04live\x12\x16\n" +
 	"\x06silent\x18\x04 \x03(\tR\x06silent\x12\x12\n" +
 	"\x04size\x18\x05 \x01(\rR\x04size\x12\x18\n" +
-	"\apromise\x18\x06 \x01(\x03R\apromise\"\x89\x03\n" +
+	"\apromise\x18\x06 \x01(\x03R\apromise\x12\x18\n" +
+	"\acleared\x18\a \x01(\x06R\acleared\"\x89\x03\n" +
 	"\n" +
 	"NodeReport\x12!\n" +
 	"\x04node\x18\x01 \x01(\v2\r.hard.v1.PeerR\x04node\x12\x12\n" +
