@@ -60,7 +60,7 @@ func (r *run) mend() (part []*member) {
 				}
 			})
 		}
-		if m != keeper && m.moves > 0 && keeper.moves > 0 { // neither need know where the other is
+		if m != keeper && (m.moves > 0 || !m.remembered) && keeper.moves > 0 { // neither need know where the other is
 			r.world.After(time.Second, func() { m.Call(joinCall(keeper.Addr()), nil) })
 		}
 		if m.owner() {
