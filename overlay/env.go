@@ -195,7 +195,8 @@ func (e *Env) Finish(id SearchID, ending Ending, silent ...string) {
 // Sweep takes over a search at its origin, and does it the sure way: it asks every
 // owner that the rosters' summaries do not rule out, most promising first, without
 // holding, and in a first round only until it has found what is wanted. It delivers
-// their offers, shows each to seen, which may be nil, and finishes the search.
+// their offers, shows each to seen, which may be nil, and finishes the search. An owner
+// may be asked twice, if a member leaves meanwhile.
 func (e *Env) Sweep(id SearchID, seen func(Offer)) {
 	if s := e.m.searchOf(id); s != nil && s.running && s.walk == nil {
 		e.m.sweep(s, seen)

@@ -263,3 +263,37 @@ func TestACrashAtAnyMomentOfAMoveLeavesANodeItsRows(t *testing.T) {
 		}
 	}
 }
+
+// The origin is far away, so its sweep is slow, and some departures fall between a head's answer and its branch's.
+func TestASweepIsUnsureOnlyIfMembersLeaveInBothItsRounds(t *testing.T) {
+	unsure := func(seed uint64, departures ...time.Duration) bool {
+		s := newStage(t, seed, oneCoreHosts(40)...)
+		s.meddle = func(p sim.Packet, usual []time.Duration) []time.Duration {
+			if p.From == 0 || p.To == 0 {
+				return []time.Duration{100 * time.Millisecond}
+			}
+			return usual
+		}
+		for i, at := range departures {
+			s.After(at, func() { s.Nodes()[1+int(seed)+19*i].Leave(nil) })
+		}
+		var refusal *overlay.Refusal
+		if r := s.ask(s.Nodes()[0], "41 core", overlay.Ask{Mode: overlay.Find, Timeout: time.Minute}); !errors.As(r.Err, &refusal) {
+			t.Fatalf("seed %d: %v", seed, r.Err)
+		}
+		return errors.Is(refusal, overlay.ErrIncomplete) && len(refusal.SilentHosts) == 0
+	}
+	const step = 200 * time.Millisecond
+	ever := false
+	for seed := range uint64(20) {
+		if unsure(seed, step) {
+			t.Errorf("seed %d: a sweep was unsure, though only one member left", seed)
+		}
+		for later := 11 * step; later < 15*step && !ever; later += step {
+			ever = unsure(seed, step, later)
+		}
+	}
+	if !ever {
+		t.Error("no sweep was unsure, whenever the second member left")
+	}
+}

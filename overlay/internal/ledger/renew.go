@@ -52,10 +52,9 @@ func (l *Ledger) Renew(msg *wire.Renew) Receipt {
 	entries, lost := l.pieces(msg.Secret, msg.Pieces)
 	receipt := Receipt{Lost: lost}
 	for i, e := range entries {
-		term, lost := l.renew(e, msg)
 		known := msg.Pieces[i].GetFence() != 0
-		// One who knows the piece has a deadline already, which stands though it gets no more time (rule 4).
-		if lost != "" && (lost != lostBooked || !known) {
+		term, lost := l.renew(e, msg, known)
+		if lost != "" {
 			return Receipt{Lost: lost}
 		}
 		// Revisions are not compared, since a store that was imported may give one out twice.
@@ -66,12 +65,14 @@ func (l *Ledger) Renew(msg *wire.Renew) Receipt {
 }
 
 // renew returns the term that one entry gets, which is zero for a booking, or why it gets none.
-func (l *Ledger) renew(e *entry, msg *wire.Renew) (term time.Duration, lost string) {
+// The entry is known if the holder has seen it begin.
+func (l *Ledger) renew(e *entry, msg *wire.Renew, known bool) (term time.Duration, lost string) {
 	founded, joined := e.Booked && l.begin(e) || e.Provisional, false
 	e.Provisional, e.doubted = false, 0
 	if !e.Booked {
 		e.shares = slices.DeleteFunc(e.shares, func(s share) bool { return s.until <= l.now })
 		switch term = l.termFor(e, time.Duration(msg.Term)); {
+		case term == 0 && known: // the deadline that the holder has stands (rule 4)
 		case term == 0:
 			lost = lostBooked
 		case len(e.shares) >= maxShares && e.shareOf(msg.Holder) < 0:
