@@ -173,10 +173,14 @@ func (m *member) step() (busy bool) {
 	m.followPolicy()
 	var changes Change
 	if m.owner.Step(m.registrar.OnLeaseEnded) {
+		if m.owner.Unreported() {
+			m.roster.WithdrawCeiling()
+		}
 		m.roster.SupplyChanged()
 		changes |= SupplyChanged
 	}
 	news := m.roster.Step()
+	m.owner.SetPromised(m.roster.Promised())
 	if news&roster.Changed != 0 {
 		changes |= OverlayChanged
 		m.queue.OnRosterChanged()

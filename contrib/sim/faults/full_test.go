@@ -194,8 +194,7 @@ func TestWhatComesFreeUnreleasedInAFullClusterIsFoundAtOnce(t *testing.T) {
 
 func TestAReleaseUnderADeadHeadIsSoonDoneAndFoundAtOnce(t *testing.T) {
 	c := newFullCluster(t, 0)
-	root := c.rootNode()
-	host := slices.IndexFunc(c.Nodes(), func(n *sim.Node) bool { return n != root && c.parentOf(n) != root })
+	host, root := c.deepHost(), c.rootNode()
 	c.parentOf(c.Nodes()[host]).Crash()
 	began := c.Now()
 	if c.release(c.Nodes()[host], c.leases[host]); c.Now()-began > 200*time.Millisecond {
@@ -239,4 +238,81 @@ func TestALeaseThatIsSoonReleasedWaitsForNoHead(t *testing.T) {
 			}
 		}
 	}
+}
+
+// deepHost returns a host whose parent is not the root.
+func (c *fullCluster) deepHost() int {
+	root := c.rootNode()
+	return slices.IndexFunc(c.Nodes(), func(n *sim.Node) bool { return n != root && c.parentOf(n) != root })
+}
+
+// awaitOwnGPU returns within a millisecond of when a node offers its GPU to itself.
+func (c *fullCluster) awaitOwnGPU(n *sim.Node) {
+	c.Helper()
+	for deadline := c.Now() + 15*time.Second; ; c.RunFor(time.Millisecond) {
+		if r := c.ask(n, "1 gpu", overlay.Ask{Mode: overlay.Find, Local: true}); r.Err == nil {
+			return
+		} else if c.Now() > deadline {
+			c.Fatalf("%s still offers no GPU: %v", n.Name(), r.Err)
+		}
+	}
+}
+
+func TestWhatAHostReleasesWhileBrieflyCutOffIsFoundOnceThatIsAcknowledged(t *testing.T) {
+	c := newFullCluster(t, 0)
+	host, root := c.deepHost(), c.rootNode()
+	c.cut(c.Nodes()[host])
+	c.After(1200*time.Millisecond, func() { c.meddle = nil })
+	c.release(c.Nodes()[host], c.leases[host])
+	c.meddle = nil
+	c.wantGPU(root, nil, "just after the release")
+}
+
+func TestAHostThatStaysCutOffReleasesAndServesItself(t *testing.T) {
+	c := newFullCluster(t, 0)
+	host := c.deepHost()
+	owner := c.Nodes()[host]
+	c.cut(owner)
+	if r := c.do(owner, func(m *overlay.Machine, now overlay.Time) overlay.Call { return m.ReleaseLease(now, c.leases[host]) }); r.Err != nil {
+		t.Fatal(r.Err)
+	}
+	c.awaitOwnGPU(owner)
+}
+
+func TestWhatRunsOutUnreportedIsOfferedToNobodyUntilAllCanFindIt(t *testing.T) {
+	for name, fault := range map[string]func(*fullCluster, *sim.Node) (end func()){
+		"paused":  func(_ *fullCluster, n *sim.Node) func() { n.Pause(); return n.Resume },
+		"cut off": func(c *fullCluster, n *sim.Node) func() { c.cut(n); return func() { c.meddle = nil } },
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newFullCluster(t, 0)
+			host, root := c.deepHost(), c.rootNode()
+			owner := c.Nodes()[host]
+			c.release(owner, c.leases[host])
+			c.want(owner, "1 gpu", overlay.Ask{Term: 6 * time.Second, Detached: true}, nil)
+			c.RunFor(4800 * time.Millisecond)
+			if messages := c.wantBusy(root); messages > fullHosts/2 {
+				t.Fatalf("there are no ceilings: a refusal takes %d messages", messages)
+			}
+			end := fault(c, owner)
+			c.RunFor(1500 * time.Millisecond)
+			end()
+			c.slowUp(owner, 40*time.Millisecond)
+			c.awaitOwnGPU(owner)
+			c.wantGPU(root, nil, "once its owner offers it")
+		})
+	}
+}
+
+func TestAHeadThatWasPausedDoesNotGoByOldCeilings(t *testing.T) {
+	c := newFullCluster(t, 0)
+	root := c.rootNode()
+	host := slices.IndexFunc(c.Nodes(), func(n *sim.Node) bool { return c.parentOf(n) == root })
+	root.Pause()
+	c.cut(root)
+	c.release(c.Nodes()[host], c.leases[host])
+	c.RunFor(12 * time.Second)
+	c.meddle = nil
+	root.Resume()
+	c.wantGPU(root, nil, "as the root runs again")
 }

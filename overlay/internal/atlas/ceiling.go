@@ -22,8 +22,8 @@ const (
 	lowerAfter = 10 * time.Millisecond
 	restless   = time.Second
 
-	// expiryLead is how long before a lease may run out its owner withdraws, since that cannot be held up.
-	expiryLead = maxWithdrawing + restless/4
+	// expiryLead is how long before a lease may run out its owner withdraws, so that nothing need be withheld then.
+	expiryLead = restless
 )
 
 // A RoomReader returns the room on a member, or nil if it should promise nothing. It is not

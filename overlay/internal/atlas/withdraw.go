@@ -5,7 +5,8 @@ package atlas
 // A member tells its parent, which withdraws its own ceiling before it confirms. So once a withdrawal
 // is confirmed, no head has a ceiling that rests on the member's. If the parent does not confirm, the
 // member tells the root. That vouches for no ceiling until any that nobody reports have lapsed, and every
-// sweep starts there. A member also withdraws from a parent that it leaves.
+// sweep starts there. A member also withdraws from a parent that it leaves. One that is cut off
+// from both stays bound by its ceiling until its own side has a root, or the ceiling has lapsed.
 
 import (
 	"slices"
@@ -19,9 +20,6 @@ const (
 	confirmWithin = 50 * time.Millisecond
 	// parentTries is how often it goes to the parent, before it goes to the root.
 	parentTries = 2
-	// maxWithdrawing is the longest that anything waits for it. A member that reaches neither is
-	// as good as silent.
-	maxWithdrawing = 3 * restless / 4
 )
 
 type withdrawal struct {
@@ -55,9 +53,17 @@ func (m *Map) Withdraw(now time.Duration) {
 }
 
 // Promised reports whether some head may have a ceiling that rests on this member's.
-func (m *Map) Promised(now time.Duration) bool {
-	w := &m.withdrawal
-	return w.from != nil && (w.serial == 0 || now < w.since+maxWithdrawing)
+func (m *Map) Promised() bool { return m.withdrawal.from != nil }
+
+// DropCeilings forgets what the children have promised. They may have withdrawn it, and given up
+// waiting, while this member was not running.
+func (m *Map) DropCeilings(now time.Duration) {
+	for s := range m.led {
+		if s.ceiling() != nil {
+			s.child.ceiling.rooms, m.ceiling.stale, m.changed = nil, true, true
+			m.stockChanged(now)
+		}
+	}
 }
 
 // Vouches reports whether a sweep that starts at this member may go by ceilings.
@@ -92,11 +98,7 @@ func (m *Map) stepWithdrawal() {
 
 func (m *Map) sendWithdrawal() {
 	w := &m.withdrawal
-	if w.tries++; m.now < w.since+maxWithdrawing {
-		w.next = min(m.now+confirmWithin+4*w.from.roundTrip, w.since+maxWithdrawing)
-	} else {
-		w.next = m.now + restless
-	}
+	w.tries, w.next = w.tries+1, m.now+min(confirmWithin+4*w.from.roundTrip, restless)
 	send := func(to Contact, doubts bool) {
 		r := m.newReport()
 		r.To, r.Serial, r.Withdraws, r.Doubts = to.Key[:], w.serial, true, doubts
@@ -106,6 +108,7 @@ func (m *Map) sendWithdrawal() {
 		for _, c := range m.Least() { // the root, and those that would take its place
 			send(c, true)
 		}
+		m.hurry() // so that a parent that is gone is soon given up
 	}
 }
 

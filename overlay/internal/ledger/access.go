@@ -3,6 +3,7 @@ package ledger
 // This file is the reasons that the ledger may not grant a unit, though nobody has it.
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -35,12 +36,15 @@ type access struct {
 	withheld []bool     // by vnode, or nil: hardware that searches cannot find yet
 	shut     []*Closure // by unit, or nil if every unit may be granted
 	certain  bool       // tenure has opened the whole host, and has no closure
+	promised bool       // heads may count on nothing more coming free
+	freed    []int      // the units that have come free all the same
 }
 
 // The closures that need no details.
 var (
 	stillJoining = &Closure{All: true, Obstacle: wire.Obstacle_OBSTACLE_JOINING}
 	undisclosed  = &Closure{Obstacle: wire.Obstacle_OBSTACLE_JOINING, Note: "its new hardware is not yet acknowledged"}
+	unreported   = &Closure{Obstacle: wire.Obstacle_OBSTACLE_JOINING, Note: "its heads have yet to hear that this is free"}
 )
 
 // SetTenure replaces what tenure allows.
@@ -75,11 +79,31 @@ func (l *Ledger) Withholds() bool { return l.withheld != nil }
 // Withheld reports whether a vnode may not be offered yet.
 func (l *Ledger) Withheld(vnode int) bool { return l.withheld != nil && l.withheld[vnode] }
 
+// SetPromised says whether a search may pass over this host, taking it to be as full as it is.
+// Whatever comes free meanwhile is offered to nobody, so that the search misses nothing.
+func (l *Ledger) SetPromised(promised bool) {
+	if l.promised = promised; !promised && l.freed != nil {
+		l.freed = nil
+		l.reconsider()
+	}
+}
+
+// Unreported reports whether anything has come free that SetPromised keeps from being offered.
+func (l *Ledger) Unreported() bool { return l.freed != nil }
+
+// noteFreed keeps the promise, as an entry stops counting.
+func (l *Ledger) noteFreed(e *entry) {
+	for _, p := range e.portions {
+		l.freed = append(l.freed, p.Unit)
+	}
+	l.reconsider()
+}
+
 // reconsider works out which units are shut, and why.
 func (l *Ledger) reconsider() {
 	l.report(Altered)
 	l.shut, l.certain = nil, len(l.tenure.Closures) == 0 && l.tenure.Open.Covers(units.OfHost(l.host))
-	if l.certain && l.withheld == nil && len(l.standing.DrainedUnits) == 0 {
+	if l.certain && l.withheld == nil && l.freed == nil && len(l.standing.DrainedUnits) == 0 {
 		return
 	}
 	l.shut = make([]*Closure, len(l.leased))
@@ -87,6 +111,9 @@ func (l *Ledger) reconsider() {
 		if l.shut[u] = l.closureOf(u); l.shut[u] == nil && l.Withheld(l.vnodeOf(u)) {
 			l.shut[u] = undisclosed
 		}
+	}
+	for _, u := range l.freed {
+		l.shut[u] = cmp.Or(l.shut[u], unreported)
 	}
 	for _, d := range l.standing.DrainedUnits {
 		drained := &entry{Entry: wire.Entry{Claims: []*wire.Claim{d.GetUnit()}}}
@@ -146,11 +173,11 @@ func (l *Ledger) closures(uses []bool) []*wire.Blocker {
 	}
 	var seen []*Closure
 	note := func(c *Closure) {
-		if c == nil || slices.Contains(seen, c) || c == stillJoining && l.closed != nil || c == undisclosed && uses == nil {
+		if c == nil || slices.Contains(seen, c) || c == stillJoining && l.closed != nil || (c == undisclosed || c == unreported) && uses == nil {
 			return
 		}
 		seen = append(seen, c)
-		all = append(all, &wire.Blocker{Obstacle: c.Obstacle, Note: c.Note, Unit: c.unit, Left: int64(max(0, c.Until-l.now)), Tentative: c == stillJoining || c == undisclosed})
+		all = append(all, &wire.Blocker{Obstacle: c.Obstacle, Note: c.Note, Unit: c.unit, Left: int64(max(0, c.Until-l.now)), Tentative: c == stillJoining || c == undisclosed || c == unreported})
 	}
 	for i, c := range l.tenure.Closures {
 		if c.All || uses == nil && c.Units.Overlaps(units.OfHost(l.host)) {

@@ -131,6 +131,9 @@ func (l *Ledger) charge(e *entry, sign codec.Amount) {
 		for _, p := range e.portions {
 			l.leased[p.Unit] += sign * p.Amount
 		}
+		if sign < 0 && l.promised {
+			l.noteFreed(e)
+		}
 	}
 }
 

@@ -55,6 +55,12 @@ func (o *Owner) Room() (room codec.Room, firm bool, until time.Duration) {
 	return codec.RoomOf(h.Host.Host, h.Summary, h.ShapeOf, h.ByVnode(free)), o.ledger.Firm(), o.ledger.FirstDeadline()
 }
 
+// SetPromised says whether a head may still go by an earlier Room. What comes free is withheld until none does.
+func (o *Owner) SetPromised(promised bool) { o.ledger.SetPromised(promised) }
+
+// Unreported reports whether anything is withheld for that reason.
+func (o *Owner) Unreported() bool { return o.ledger.Unreported() }
+
 // Outlook yields the next wall times at which Supply is due to change, each with what a booking
 // could have from then.
 func (o *Owner) Outlook() iter.Seq2[int64, []codec.Supply] {

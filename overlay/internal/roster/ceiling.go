@@ -4,24 +4,28 @@ package roster
 
 import (
 	"slices"
+	"time"
 
 	"github.com/gohard/go-hard/overlay/internal/atlas"
+	"github.com/gohard/go-hard/overlay/internal/rpc"
 )
 
 // maxHeldUp bounds the calls that wait for a withdrawal. Any more are dropped, and so made again.
 const maxHeldUp = 4096
 
-// promised reports whether a head may have a ceiling on what is free on this node.
-func (r *Roster) promised() bool {
-	return slices.ContainsFunc(r.places, func(p *atlas.Map) bool { return p.Promised(r.loop.Now()) })
-}
+// heldUpFor bounds how long they wait, so that a node that is cut off from its heads still answers
+// in time. Its owner then withholds what they free.
+const heldUpFor = rpc.RoamingPatience - time.Second
+
+// Promised reports whether a head may have a ceiling on what is free on this node.
+func (r *Roster) Promised() bool { return slices.ContainsFunc(r.places, (*atlas.Map).Promised) }
 
 // WithdrawCeiling takes back the node's ceiling, and reports whether more may come free here at once.
 func (r *Roster) WithdrawCeiling() bool {
 	for _, p := range r.places {
 		p.Withdraw(r.loop.Now())
 	}
-	return len(r.heldUp) == 0 && !r.promised()
+	return len(r.heldUp) == 0 && !r.Promised()
 }
 
 // Free calls free, which may make more free here, once the node's ceiling is withdrawn.
@@ -29,6 +33,9 @@ func (r *Roster) Free(free func()) {
 	switch {
 	case r.WithdrawCeiling():
 		free()
+	case len(r.heldUp) == 0:
+		r.loop.After(&r.holdingUp, heldUpFor, r.resume)
+		fallthrough
 	case len(r.heldUp) < maxHeldUp:
 		r.heldUp = append(r.heldUp, free)
 	}
@@ -36,12 +43,11 @@ func (r *Roster) Free(free func()) {
 
 // resume goes on with what has waited for a withdrawal.
 func (r *Roster) resume() {
-	if len(r.heldUp) > 0 && !r.promised() {
-		for _, free := range r.heldUp {
-			r.loop.Soon(free)
-		}
-		r.heldUp = nil
+	r.loop.Stop(&r.holdingUp)
+	for _, free := range r.heldUp {
+		r.loop.Soon(free)
 	}
+	r.heldUp = nil
 }
 
 // Vouches reports whether a sweep that starts at one of the node's places may go by ceilings.

@@ -45,7 +45,8 @@ type placement struct {
 	moved     bool         // its place or its summary has changed since then
 	supply    func() []codec.Supply
 	room      atlas.RoomReader
-	heldUp    []func()    // until the node's ceiling is withdrawn
+	heldUp    []func() // until the node's ceiling is withdrawn
+	holdingUp loop.Timer
 	nameless  []atlas.Key // silent members that the tree of names lacked, when last asked
 }
 

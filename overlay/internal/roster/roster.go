@@ -237,7 +237,9 @@ func (r *Roster) Step() Event {
 			r.twins, r.events = append(r.twins, PeerAt(twin)), r.events|NamesChanged
 		}
 	}
-	r.resume()
+	if len(r.heldUp) > 0 && !r.Promised() {
+		r.resume()
+	}
 	if revisions != r.revisions {
 		r.saveLater()
 	}
