@@ -4,6 +4,7 @@ package keeper
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,7 +33,8 @@ type counting struct {
 
 	due      bool
 	dueSince time.Duration
-	highest  uint64 // the ballot of any owner
+	highest  uint64     // the ballot of any owner
+	rivals   []rpc.Peer // other keepers that owners have followed, since the last count was completed
 	walk     *walk.Walk
 	pause    loop.Timer
 }
@@ -90,7 +92,7 @@ type census struct {
 	pieces  []*quota.Piece
 	backup  *wire.Backup // the latest
 	outbid  bool
-	doubted bool // some member that the roster takes for live has not answered
+	doubted bool // some member that the roster takes for live has not answered, or another keeper is at work
 }
 
 func (k *Keeper) count() {
@@ -103,7 +105,7 @@ func (k *Keeper) count() {
 		Probe:    func() *wire.Probe { return &wire.Probe{Count: probe} },
 		Answer:   func(f *wire.Findings) { k.take(c, f.GetTally()) },
 		Lost:     func(b *wire.Branch) { c.doubted = c.doubted || len(b.Live) > 0 },
-		Done:     func(silent []string, unsure bool) { k.finish(c, len(silent) > 0, unsure) },
+		Done:     func(silent []string, unsure bool) { k.askRivals(c, func() { k.finish(c, len(silent) > 0, unsure) }) },
 	}
 	k.Walker.Start(k.walk, nil)
 }
@@ -112,11 +114,14 @@ func (k *Keeper) take(c *census, t *wire.Tally) {
 	if t == nil {
 		return
 	}
+	if rival := peerOf(t.Keeper); rival.Name != "" && rival.Name != k.RPC.Self().Name && !slices.Contains(k.rivals, rival) {
+		k.rivals = append(k.rivals, rival)
+	}
 	if t.Ballot != c.ballot.Number {
 		c.outbid, k.highest = true, max(k.highest, t.Ballot)
 		return
 	}
-	owner := rpc.Peer{Name: strings.Clone(t.Owner.GetName()), Addr: rpc.Addr(strings.Clone(t.Owner.GetAddr()))}
+	owner := peerOf(t.Owner)
 	c.owners[owner.Name] = owner
 	for _, w := range t.Pieces {
 		p := quota.ReadPiece(w, k.Loop.Now())
@@ -125,6 +130,40 @@ func (k *Keeper) take(c *census, t *wire.Tally) {
 	if b := t.Backup; cmp.Or(cmp.Compare(b.GetBallot().GetNumber(), c.backup.GetBallot().GetNumber()), cmp.Compare(b.GetSerial(), c.backup.GetSerial())) > 0 {
 		c.backup = b
 	}
+}
+
+// peerOf copies a peer, so that it does not keep its whole frame.
+func peerOf(p *wire.Peer) rpc.Peer {
+	return rpc.Peer{Name: strings.Clone(p.GetName()), Addr: rpc.Addr(strings.Clone(p.GetAddr()))}
+}
+
+// askRivals finds out whether any keeper that the count has not reached is still at work. The roster may
+// take one for silent that has just come back, and it would go on giving permits for the owners that it has.
+func (k *Keeper) askRivals(c *census, done func()) {
+	w := k.walk
+	all := loop.NewGroup(func(error) {
+		if k.walk == w {
+			done()
+		}
+	})
+	ask := &wire.AskPermit{Policy: k.Gossip.Rules().Stamp()}
+	for _, rival := range k.rivals {
+		if _, reached := c.owners[rival.Name]; reached {
+			continue
+		}
+		over := all.Add()
+		k.RPC.Start(&rpc.Call{
+			To: rival, Patience: auditPatience,
+			Frame: func() *wire.Frame { return &wire.Frame{Body: &wire.Frame_AskPermit{AskPermit: ask}} },
+			Answered: func(rpc.Message) bool {
+				c.doubted = true
+				over(nil)
+				return true
+			},
+			Failed: func() { over(nil) },
+		})
+	}
+	all.End(nil)
 }
 
 func (k *Keeper) finish(c *census, partial, unsure bool) {
@@ -150,7 +189,7 @@ func (k *Keeper) finish(c *census, partial, unsure bool) {
 			c.pieces = append(c.pieces, p)
 		}
 	}
-	k.ballot, k.owners, k.partial, k.dueSince = c.ballot, c.owners, partial, now
+	k.ballot, k.owners, k.partial, k.dueSince, k.rivals = c.ballot, c.owners, partial, now, nil
 	k.Count.Reset(k.Gossip.Rules(), true, c.pieces)
 	k.backUp(nil)
 	k.audit(k.Count.PiecesOf(k.unlisted), func() {})

@@ -5,7 +5,8 @@
 // The count is soft state. A keeper makes it by asking every owner, under a new ballot (count.go). An owner
 // follows the highest ballot that it has seen, and grants only on a permit of that ballot. So once a count is
 // complete, no earlier permit is worth anything, whoever gave it, and every piece is either in
-// the count or has a permit of this ballot.
+// the count or has a permit of this ballot. A count that has not reached an earlier keeper is not complete while that
+// one says that it still counts.
 //
 // Its invariant is that the count is never less than what is leased at the owners that it has
 // reached. Only a piece's owner takes it out, and never grants it afterwards. Word of that may be lost,

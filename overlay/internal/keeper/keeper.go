@@ -76,7 +76,7 @@ func (k *Keeper) resign() {
 	k.stopCounting()
 	k.Loop.Stop(&k.ticking)
 	k.RPC.Abandon(k.copying)
-	k.keeps, k.ballot, k.owners = false, nil, nil
+	k.keeps, k.ballot, k.owners, k.rivals = false, nil, nil, nil
 	k.permits, k.deputy, k.copying, k.after = permits{}, rpc.Peer{}, nil, nil
 	k.Count.Reset(k.Gossip.Rules(), false, nil)
 }

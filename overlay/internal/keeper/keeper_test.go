@@ -10,6 +10,7 @@ import (
 	"github.com/gohard/go-hard/overlay/internal/gossip"
 	"github.com/gohard/go-hard/overlay/internal/keeper"
 	"github.com/gohard/go-hard/overlay/internal/lease"
+	"github.com/gohard/go-hard/overlay/internal/loop"
 	"github.com/gohard/go-hard/overlay/internal/policy"
 	"github.com/gohard/go-hard/overlay/internal/quota"
 	"github.com/gohard/go-hard/overlay/internal/rpc"
@@ -29,6 +30,8 @@ type owner struct {
 	ballot uint64
 	backup *wire.Backup
 	left   bool // no count reaches it
+	keeps  bool // it keeps a count of its own
+	keeper *wire.Peer
 }
 
 func (o *owner) tally() *wire.Tally {
@@ -63,7 +66,11 @@ func newBench(t *testing.T) *bench {
 func (b *bench) serve(o *owner, m rpc.Message) {
 	switch body := m.Body.(type) {
 	case *wire.Frame_AskPermit:
-		b.OnAskPermit(m, body.AskPermit)
+		if o == b.own {
+			b.OnAskPermit(m, body.AskPermit)
+		} else if o.keeps {
+			o.RPC.Reply(m, &wire.Frame{Body: &wire.Frame_Permit{Permit: &wire.Permit{}}})
+		}
 	case *wire.Frame_Backup:
 		o.backup = body.Backup
 	case *wire.Frame_Audit:
@@ -71,6 +78,7 @@ func (b *bench) serve(o *owner, m rpc.Message) {
 	case *wire.Frame_Probe:
 		o.ballot = max(o.ballot, body.Probe.Count.Ballot.Number)
 		f := &wire.Findings{Tally: o.tally()}
+		f.Tally.Keeper, o.keeper = o.keeper, body.Probe.Count.Ballot.Keeper
 		if f.Tally.Backup = o.backup; o == b.own && !b.far.left {
 			f.Branches = []*wire.Branch{{Size: 1, Live: []*wire.Peer{b.far.RPC.Self().Wire()}}}
 		}
@@ -234,4 +242,16 @@ func TestAnAskThatWaitsForACountGetsNoPermitUnderALaterPolicy(t *testing.T) {
 	b.far.Down = false
 	b.OnPolicyChanged()
 	b.Net.Run(10 * time.Second)
+}
+
+func TestACountWaitsForAnotherKeeperThatIsStillAtWork(t *testing.T) {
+	for _, keeps := range []bool{true, false} {
+		b := newBench(t)
+		b.lease(b.far)
+		b.lease(b.far)
+		b.far.left, b.far.keeps, b.own.keeper = true, keeps, b.far.RPC.Self().Wire()
+		b.far.Loop.After(&loop.Timer{}, 3*time.Second, func() { b.far.left = false })
+		b.OnPolicyChanged()
+		b.want(!keeps, "while the roster lacks the last keeper", b.gpu(b.own))
+	}
 }

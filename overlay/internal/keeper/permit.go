@@ -28,8 +28,12 @@ type asker struct {
 
 // OnAskPermit gives a request a permit for its pieces, or says which cap they would pass.
 func (k *Keeper) OnAskPermit(m rpc.Message, ask *wire.AskPermit) {
-	if !k.Gossip.Agrees(m.Back.Addr, ask.GetPolicy()) || !k.keeps || len(ask.GetPieces()) == 0 {
+	if !k.Gossip.Agrees(m.Back.Addr, ask.GetPolicy()) || !k.keeps {
 		return // it will ask again, here or elsewhere
+	}
+	if len(ask.GetPieces()) == 0 {
+		k.reply(asker{Message: m}, &wire.Permit{})
+		return
 	}
 	if at := slices.IndexFunc(k.asking, func(a asker) bool { return a.Query == m.Query }); at >= 0 {
 		k.asking[at].Message = m

@@ -100,12 +100,14 @@ func (o *Owner) counted(id ledger.PieceID) *wire.Counted {
 
 // Tally follows a ballot unless the owner has seen a higher one, and lists the pieces that count.
 func (o *Owner) Tally(b *wire.Ballot) *wire.Tally {
-	f := &o.following
-	if b.GetNumber() < f.ballot || b.GetKeeper().GetName() == "" {
-		return o.tally()
+	f, t := &o.following, o.tally()
+	if f.keeper.Name != "" {
+		t.Keeper = f.keeper.Wire()
 	}
-	f.ballot, f.keeper, f.freed = b.Number, rpc.PeerOf(b.Keeper), nil
-	t := o.tally()
+	if b.GetNumber() < f.ballot || b.GetKeeper().GetName() == "" {
+		return t
+	}
+	f.ballot, f.keeper, f.freed, t.Ballot = b.Number, rpc.PeerOf(b.Keeper), nil, b.Number
 	for _, id := range o.ledger.Pieces(nil) {
 		if c := o.counted(id); len(c.Amounts) > 0 {
 			t.Pieces = append(t.Pieces, c)

@@ -604,6 +604,7 @@ type Tally struct {
 	Pieces        []*Counted             `protobuf:"bytes,3,rep,name=pieces,proto3" json:"pieces,omitempty"`
 	Backup        *Backup                `protobuf:"bytes,4,opt,name=backup,proto3" json:"backup,omitempty"`     // in a count
 	Refused       uint64                 `protobuf:"fixed64,5,opt,name=refused,proto3" json:"refused,omitempty"` // the ballot of a grant that it has just refused for that
+	Keeper        *Peer                  `protobuf:"bytes,6,opt,name=keeper,proto3" json:"keeper,omitempty"`     // in a count: the one that the owner has followed until now
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -671,6 +672,13 @@ func (x *Tally) GetRefused() uint64 {
 		return x.Refused
 	}
 	return 0
+}
+
+func (x *Tally) GetKeeper() *Peer {
+	if x != nil {
+		return x.Keeper
+	}
+	return nil
 }
 
 // An Audit asks an owner what has become of some pieces.
@@ -779,7 +787,8 @@ func (x *Backup) GetPieces() []*Counted {
 	return nil
 }
 
-// AskPermit asks the keeper whether a request may have some pieces.
+// AskPermit asks the keeper whether a request may have some pieces. With none, it asks only whether
+// the member keeps a count.
 type AskPermit struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Policy        *PolicyStamp           `protobuf:"bytes,1,opt,name=policy,proto3" json:"policy,omitempty"`
@@ -944,13 +953,14 @@ const file_overlay_internal_wire_policy_proto_rawDesc = "" +
 	"\n" +
 	"CountProbe\x12'\n" +
 	"\x06ballot\x18\x01 \x01(\v2\x0f.hard.v1.BallotR\x06ballot\x12,\n" +
-	"\x06policy\x18\x02 \x01(\v2\x14.hard.v1.PolicyStampR\x06policy\"\xb1\x01\n" +
+	"\x06policy\x18\x02 \x01(\v2\x14.hard.v1.PolicyStampR\x06policy\"\xd8\x01\n" +
 	"\x05Tally\x12#\n" +
 	"\x05owner\x18\x01 \x01(\v2\r.hard.v1.PeerR\x05owner\x12\x16\n" +
 	"\x06ballot\x18\x02 \x01(\x06R\x06ballot\x12(\n" +
 	"\x06pieces\x18\x03 \x03(\v2\x10.hard.v1.CountedR\x06pieces\x12'\n" +
 	"\x06backup\x18\x04 \x01(\v2\x0f.hard.v1.BackupR\x06backup\x12\x18\n" +
-	"\arefused\x18\x05 \x01(\x06R\arefused\"1\n" +
+	"\arefused\x18\x05 \x01(\x06R\arefused\x12%\n" +
+	"\x06keeper\x18\x06 \x01(\v2\r.hard.v1.PeerR\x06keeper\"1\n" +
 	"\x05Audit\x12(\n" +
 	"\x06pieces\x18\x01 \x03(\v2\x10.hard.v1.CountedR\x06pieces\"s\n" +
 	"\x06Backup\x12'\n" +
@@ -1008,18 +1018,19 @@ var file_overlay_internal_wire_policy_proto_depIdxs = []int32{
 	13, // 10: hard.v1.Tally.owner:type_name -> hard.v1.Peer
 	5,  // 11: hard.v1.Tally.pieces:type_name -> hard.v1.Counted
 	10, // 12: hard.v1.Tally.backup:type_name -> hard.v1.Backup
-	5,  // 13: hard.v1.Audit.pieces:type_name -> hard.v1.Counted
-	4,  // 14: hard.v1.Backup.ballot:type_name -> hard.v1.Ballot
-	5,  // 15: hard.v1.Backup.pieces:type_name -> hard.v1.Counted
-	1,  // 16: hard.v1.AskPermit.policy:type_name -> hard.v1.PolicyStamp
-	5,  // 17: hard.v1.AskPermit.pieces:type_name -> hard.v1.Counted
-	4,  // 18: hard.v1.Permit.ballot:type_name -> hard.v1.Ballot
-	6,  // 19: hard.v1.Permit.room:type_name -> hard.v1.Quantity
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	13, // 13: hard.v1.Tally.keeper:type_name -> hard.v1.Peer
+	5,  // 14: hard.v1.Audit.pieces:type_name -> hard.v1.Counted
+	4,  // 15: hard.v1.Backup.ballot:type_name -> hard.v1.Ballot
+	5,  // 16: hard.v1.Backup.pieces:type_name -> hard.v1.Counted
+	1,  // 17: hard.v1.AskPermit.policy:type_name -> hard.v1.PolicyStamp
+	5,  // 18: hard.v1.AskPermit.pieces:type_name -> hard.v1.Counted
+	4,  // 19: hard.v1.Permit.ballot:type_name -> hard.v1.Ballot
+	6,  // 20: hard.v1.Permit.room:type_name -> hard.v1.Quantity
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_overlay_internal_wire_policy_proto_init() }
