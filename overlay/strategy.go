@@ -181,6 +181,10 @@ const (
 
 	// Partial means that it gave up.
 	Partial
+
+	// Explored means Covered as far as the strategy's own tables show. Before a
+	// request is refused as unsatisfiable, a sweep makes sure.
+	Explored
 )
 
 // A Hop describes one step of a search, for those who follow it in a trace.

@@ -78,7 +78,7 @@
 //     silent one gets three attempts, and an expired one two; then it is partial.
 //   - Whether a walk saw everything: The requester asks the root whether the rosters have been
 //     still for long enough to reach every node (Audit): 4 seconds among 30 nodes, and 8.5 among
-//     10,000. If not, Env.Sweep makes sure.
+//     10,000. If not, or before a refusal as unsatisfiable, Env.Sweep makes sure.
 //
 // Under hard3 the tables learn only within a cell, and so save nothing where each cell's hosts are
 // all alike. Those of hard2 span cells, so it can be the cheaper of the two for a repeated request

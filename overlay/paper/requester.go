@@ -178,7 +178,7 @@ func (a *agent) onAuditReply(w *walk) {
 	switch s := a.search(w.sq.ID()); {
 	case s == nil || !s.auditing:
 	case time.Duration(w.Still) >= a.spreadTime()+a.env.Now().Mono-s.began:
-		a.finish(s, overlay.Covered)
+		a.finish(s, overlay.Explored) // a node that moves may have answered for another place than the walk meant
 	default:
 		a.sweep(s)
 	}

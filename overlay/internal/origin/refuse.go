@@ -34,12 +34,12 @@ var rivalPauses = [...]time.Duration{2 * time.Millisecond, 10 * time.Millisecond
 // refuse works out why a request does not fit, now that no search can add to it.
 func (o *Origin) refuse(r *request, fit query.Fit) {
 	idle := o.fitIdle(r)
-	if idle.Outcome != query.Fits && (o.askFull(r) || o.measurePairs(r, idle.Unmeasured)) || idle.Outcome == query.Fits && o.outwaitRivals(r) {
+	if idle.Outcome != query.Fits && (o.askFull(r) || o.makeSure(r) || o.measurePairs(r, idle.Unmeasured)) || idle.Outcome == query.Fits && o.outwaitRivals(r) {
 		return
 	}
 	reply := &wire.MainReply{SilentHosts: slices.Sorted(slices.Values(r.silent))}
 	var miss query.Miss
-	partial := r.partial || slices.ContainsFunc(r.searches, func(s *search) bool { return s.ending != Covered || s.walk.Skipped() })
+	partial := r.sawPart()
 	switch {
 	case fit.Outcome == query.GaveUp || idle.Outcome == query.GaveUp:
 		reply.Status, reply.Why = wire.Status_STATUS_INCOMPLETE, cmp.Or(fit.Limit, idle.Limit)

@@ -38,6 +38,7 @@ const (
 	Enough Ending = iota
 	Covered
 	Partial
+	Explored
 )
 
 // A pass is one attempt to find all that a request needs.
@@ -73,6 +74,7 @@ type search struct {
 	ending  Ending
 	had     int64 // portions that had been found before it, which it is to add to
 	cut     bool  // it was cancelled
+	unsure  bool  // it ended as Explored, which counts as Covered until a refusal would rest on it
 	full    int   // how many branches its sweep is to visit, of those left out as full
 }
 
@@ -249,6 +251,9 @@ func (o *Origin) endSearch(s *search, ending Ending, silent []string) {
 }
 
 func (s *search) halt(ending Ending) {
+	if s.unsure = ending == Explored; s.unsure {
+		ending = Covered
+	}
 	s.running, s.ending = false, ending
 	s.walk.Stop()
 	switch {
@@ -316,13 +321,40 @@ func (o *Origin) Unanswered(id SearchID) {
 func (o *Origin) askFull(r *request) (asked bool) {
 	for part, old := range r.searches {
 		if old.walk.Skipped() && !old.cut && !r.timedOut {
-			s := o.newSearch(r, part, old.sub.Msg.Round)
-			s.sub.Msg.Want, s.full, s.running = catalog.Everything, min(max(1, widening*old.full), maxCandidates), true
-			r.searches[part], asked = s, true
-			o.sweep(s, r.in, nil)
+			o.sweepAgain(r, part, min(max(1, widening*old.full), maxCandidates))
+			asked = true
 		}
 	}
 	return asked
+}
+
+// makeSure has sweeps go over the searches that ended as Explored, and reports whether there were any.
+func (o *Origin) makeSure(r *request) (swept bool) {
+	incomplete := r.timedOut || r.sawPart()
+	for part, old := range r.searches {
+		switch {
+		case !old.unsure:
+		case incomplete:
+			r.partial = true
+		default:
+			o.sweepAgain(r, part, 0)
+			swept = true
+		}
+	}
+	return swept
+}
+
+// sawPart reports whether a request may have missed a host.
+func (r *request) sawPart() bool {
+	return r.partial || slices.ContainsFunc(r.searches, func(s *search) bool { return s.ending != Covered || s.walk.Skipped() })
+}
+
+// sweepAgain replaces a part's search, which has ended, with a sweep for everything.
+func (o *Origin) sweepAgain(r *request, part, full int) {
+	s := o.newSearch(r, part, r.searches[part].sub.Msg.Round)
+	s.sub.Msg.Want, s.full, s.running = catalog.Everything, full, true
+	r.searches[part] = s
+	o.sweep(s, r.in, nil)
 }
 
 func (o *Origin) sweep(s *search, in spans.Scope, seen func(*wire.Offer)) {
