@@ -87,6 +87,47 @@ func TestANewcomerIsFoundThroughARootThatHasJustRestarted(t *testing.T) {
 	}
 }
 
+// It is admitted, and then hears from nobody for so long that it starts a tree of places by itself.
+func TestANewcomerThatIsCutOffBeforeItHasAPlaceComesBack(t *testing.T) {
+	const size = 4
+	alone := 0
+	for cutAfter := 4 * time.Millisecond; cutAfter < 24*time.Millisecond; cutAfter += time.Millisecond {
+		for _, name := range []string{"new", "other", "third"} { // which decides who is whose parent
+			s := twoSorts(t, size)
+			host := codec.NewHost(name, codec.GPUs(1, nil))
+			n := s.joinThrough(host, s.Nodes()[1])
+			if s.RunFor(cutAfter); n.Joined() {
+				continue
+			}
+			s.meddle = func(p sim.Packet, usual []time.Duration) []time.Duration {
+				if p.From == n.Index() || p.To == n.Index() {
+					return nil
+				}
+				return usual
+			}
+			if s.RunFor(3 * time.Minute); !n.Joined() {
+				continue
+			}
+			alone++
+			lease := s.wantGPU(n, nil, "on its own").Lease
+			s.meddle = nil
+			s.RunFor(time.Minute)
+			for _, member := range s.Nodes()[:size] {
+				s.wantGPU(member, overlay.ErrBusy, "after the cut")
+				if err := s.seek(n, member); err != nil {
+					t.Errorf("%s, cut off after %v: %v", name, cutAfter, err)
+				}
+			}
+			n.Release(lease, func(overlay.Result) {})
+			s.RunFor(time.Second)
+			s.wantGPU(s.Nodes()[0], nil, "after the release")
+		}
+	}
+	if alone == 0 {
+		t.Error("no newcomer was cut off between its admission and its place")
+	}
+}
+
 // It has lost its store. It is told of a host of its own sort that has just died, and files that only
 // once it has given up waiting for it.
 func TestANodeThatRestartsHalfwayInDoesNotTakeItsRowsForTheWholeCluster(t *testing.T) {
