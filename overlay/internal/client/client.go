@@ -30,6 +30,7 @@ type Client struct {
 	accord  *wire.Accord
 	seeds   *join.Seeds // nil if the node is a member itself
 	member  rpc.Addr    // empty while it has none
+	boot    uint64      // of that member
 	maxTerm time.Duration
 	choice
 
@@ -75,7 +76,7 @@ func (c *Client) MaxTerm() time.Duration { return c.maxTerm }
 func (c *Client) attach(addr rpc.Addr, w *wire.Welcome, _ time.Duration) {
 	c.seeds.Stop()
 	c.awaited = ""
-	c.member, c.maxTerm = addr, time.Duration(w.Accord.GetMaxTerm())
+	c.member, c.boot, c.maxTerm = addr, w.Boot, time.Duration(w.Accord.GetMaxTerm())
 	c.rpc.SetRelay(addr)
 	c.attachedAt = c.loop.Now()
 	c.learn(w)

@@ -91,6 +91,9 @@ func mainFrame(msg *wire.MainQuery) func() *wire.Frame {
 // client is still there.
 func (c *Client) send(r *request, msg *wire.MainQuery) {
 	to, began := rpc.Peer{Addr: r.member}, c.loop.Now()
+	if r.waiter != nil {
+		msg.Boot = c.boot
+	}
 	r.call = c.rpc.Start(&rpc.Call{
 		To: to, In: r.in, Frame: mainFrame(msg), Patience: memberPatience, MaxGap: time.Second,
 		Answered: func(m rpc.Message) bool {
@@ -103,6 +106,9 @@ func (c *Client) send(r *request, msg *wire.MainQuery) {
 			case reply.GetDeparted() && reply.Status == wire.Status_STATUS_PENDING:
 				c.Detach(r.member)
 				c.ask(r, msg)
+				return true
+			case reply.GetBoot() != 0 && r.waiter != nil:
+				c.onRestarted(r, reply.Boot)
 				return true
 			case reply.GetEpoch() != 0 && r.waiter != nil:
 				c.onQueued(r, reply)

@@ -77,6 +77,11 @@ func (v *Server) OnMainQuery(m rpc.Message, msg *wire.MainQuery) {
 	if id == 0 || len(msg.Secret) != lease.SecretSize {
 		return
 	}
+	if msg.Boot != 0 && msg.Boot != v.loop.Boot() && !msg.AtOnce {
+		// It is for an earlier run, which may have served it, and as a waiter it could pre-empt. A client that still wants it asks again.
+		v.reply(m, spans.Scope{Query: id}, &wire.MainReply{Boot: v.loop.Boot()})
+		return
+	}
 	v.checkPlace(m, msg)
 	s := v.services[id]
 	switch {

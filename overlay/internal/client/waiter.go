@@ -124,6 +124,16 @@ func (c *Client) onQueued(r *request, reply *wire.MainReply) {
 	c.setStage(r.msg.Id, r.waiter, queued)
 }
 
+// onRestarted takes a member's word that a request was meant for an earlier run of it.
+func (c *Client) onRestarted(r *request, boot uint64) {
+	if r.member != c.member {
+		c.askAgain(r)
+		return
+	}
+	c.boot, r.msg.Wait = boot, int64(max(1, r.waiter.until-c.loop.Now()))
+	c.send(r, r.msg)
+}
+
 // askAgain puts a waiter back among those that are to be sent.
 func (c *Client) askAgain(r *request) {
 	c.setStage(r.msg.Id, r.waiter, unsent)

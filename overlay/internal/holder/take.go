@@ -12,6 +12,9 @@ import (
 	"github.com/gohard/go-hard/overlay/internal/wire"
 )
 
+// leastLeft is the least of a new lease that is worth handing over, since it takes a moment to reach the caller.
+const leastLeft = lease.MinTerm / 10
+
 // Grants is what one request was granted.
 type Grants struct {
 	Request uint64
@@ -71,9 +74,11 @@ func (h *Holder) Cancel(request uint64, err error) {
 
 // handOver keeps new pieces, or gives them back.
 func (h *Holder) handOver(l *held, grows bool, renewed time.Duration, err error) (added, whole State, _ error) {
-	switch {
+	switch spent := h.ranOut(l) || l.begun() && l.Deadline-h.loop.Now() < leastLeft; {
 	case err != nil:
-	case h.ranOut(l):
+	case spent && l.Evicted:
+		err = &UnconfirmedError{"the lease was pre-empted before word of it arrived"}
+	case spent:
 		err = &UnconfirmedError{"the lease ran out before word of it arrived"}
 	case grows && !h.holds(l):
 		err = fmt.Errorf("lease %x ended before it could grow", l.ID)

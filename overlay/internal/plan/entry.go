@@ -39,6 +39,7 @@ type Entry struct {
 	attempts uint32
 	more     bool
 	timed    bool  // as in wire.Filing
+	spares   bool  // likewise
 	call     *call // nil while it waits
 }
 
@@ -146,7 +147,7 @@ func (p *Planner) File(f *wire.Filing, from *Source) {
 		p.spent = nil
 	}
 	failed := e.attempts != f.Attempts
-	e.user, e.timed = f.User, f.Timed
+	e.user, e.timed, e.spares = f.User, f.Timed, f.Spares
 	e.class, e.origin, e.more, e.attempts = c, rpc.PeerOf(f.Origin), f.More, f.Attempts
 	switch {
 	case e.call == nil:
@@ -279,7 +280,7 @@ func (p *Planner) Filing(key Key) *wire.Filing {
 	s := e.class.shape
 	return &wire.Filing{
 		Rank: e.rank.Wire(), Origin: e.origin.Wire(), Request: s.request, Span: int64(e.class.span),
-		Local: s.key.only != "", More: e.more, Attempts: e.attempts, Avoid: s.avoid, User: e.user, Timed: e.timed,
+		Local: s.key.only != "", More: e.more, Attempts: e.attempts, Avoid: s.avoid, User: e.user, Timed: e.timed, Spares: e.spares,
 	}
 }
 

@@ -117,7 +117,7 @@ func (p *Planner) hopeless(e *Entry) bool {
 
 // preempt has some leases leave, if the whole of a waiter then fits, and reports whether it does.
 func (p *Planner) preempt(e *Entry) bool {
-	if len(p.listVictims()) == 0 || len(p.evicting) >= maxEvicting || p.hopeless(e) {
+	if e.spares || len(p.listVictims()) == 0 || len(p.evicting) >= maxEvicting || p.hopeless(e) {
 		return false
 	}
 	victims := slices.DeleteFunc(slices.Clone(p.victims), func(v *victim) bool { return !v.yieldsTo(e) })

@@ -20,9 +20,9 @@
 // fits where no earlier waiter could. Each region may keep resources back for a blocked waiter of
 // its own.
 //
-// A member stores its clients' waiters, and after a restart keeps their places for 6 s. A blocked
-// waiter with no estimated start gathers on as few hosts as will do, and moves if the leases on other
-// hosts turn over while it is stuck.
+// A member stores its clients' waiters, and after a restart keeps their places for 6 s. Nothing is
+// pre-empted for those until their clients return. A blocked waiter with no estimated start gathers on
+// as few hosts as will do, and moves if the leases on other hosts turn over while it is stuck.
 //
 // The design has two costs:
 //

@@ -22,7 +22,8 @@ const (
 
 type filing struct {
 	window, filed int
-	last          *Waiter // of those that are filed, if there are more behind it
+	last          *Waiter       // of those that are filed, if there are more behind it
+	toldAt        time.Duration // when it was first put in an update, or loop.Never
 
 	unanswered   []string // the owners that were last silent to it, since it was last served
 	avoid        []string
@@ -156,7 +157,9 @@ func (l *Lines) setAvoid(n *line, owners []string) {
 func (l *Lines) fileAnew() {
 	l.news = news{}
 	for w := range l.All {
-		w.sent, w.dirty = false, false
+		if w.sent, w.dirty = false, false; !l.vouchedFor(w.line) {
+			w.line.toldAt = loop.Never
+		}
 		l.touch(w)
 	}
 }
@@ -165,14 +168,16 @@ func (l *Lines) fileAnew() {
 func (l *Lines) tell(u *wire.Update) {
 	n := min(len(l.withdrawals), maxFilings)
 	u.Withdrawals, l.withdrawals = l.withdrawals[:n:n], l.withdrawals[n:]
-	for self := l.self.Wire(); len(l.changed) > 0 && len(u.Filings) < maxFilings && len(l.withdrawals) == 0; {
+	for self, now := l.self.Wire(), l.loop.Now(); len(l.changed) > 0 && len(u.Filings) < maxFilings && len(l.withdrawals) == 0; {
 		w := l.changed[0]
 		l.changed[0], l.changed, w.dirty = nil, l.changed[1:], false
 		if n := w.line; w.filed && (w.activity != called || !w.sent) { // else it will be withdrawn or refiled
 			f := &wire.Filing{
 				Rank: w.Wire(), Origin: self, Request: []byte(n.request), Span: n.span, Local: n.local,
 				More: n.last == w, Attempts: w.Attempts, Avoid: n.avoid, Silent: l.silent,
+				Spares: w.Done == nil || now >= w.Until,
 			}
+			n.toldAt = min(n.toldAt, now)
 			if l.rules != nil {
 				f.User, f.Timed = n.user, n.timed
 			}

@@ -40,9 +40,10 @@ type head struct {
 	scope   scope
 
 	senders map[string]*sender
-	owners  map[string]*sender // by the name of each owner that they speak for
-	members int                // that they speak for
-	owed    []*sender          // a plan
+	owners  map[string]*sender   // by the name of each owner that they speak for
+	members int                  // that they speak for
+	owed    []*sender            // a plan
+	doubts  map[*plan.Source]int // the calls to search that have yet to be answered
 	edition uint64
 	state   wire.Plan_State
 
@@ -76,7 +77,7 @@ type sender struct {
 func newHead(p Parts, rules *policy.Rules, root bool) *head {
 	h := &head{
 		Parts: p, id: p.Loop.NewID(), planner: plan.New(p.Loop, p.Catalog, p.Ranker, root),
-		senders: map[string]*sender{}, owners: map[string]*sender{}, state: wire.Plan_STATE_PENDING,
+		senders: map[string]*sender{}, owners: map[string]*sender{}, doubts: map[*plan.Source]int{}, state: wire.Plan_STATE_PENDING,
 	}
 	if rules != nil {
 		h.planner.Govern(rules, p.Count)
@@ -302,7 +303,7 @@ func (h *head) answer(s *sender) {
 		return
 	}
 	h.edition++
-	p := &wire.Plan{Session: s.session, Serial: s.serial, Edition: h.edition, State: h.state}
+	p := &wire.Plan{Session: s.session, Serial: s.serial, Edition: h.edition, State: h.state, Doubts: h.doubts[&s.Source] > 0}
 	for _, name := range s.owners {
 		p.Keeps = h.planner.AppendKeeps(p.Keeps, name)
 	}
@@ -350,10 +351,12 @@ func (h *head) call(origin rpc.Peer, turns []plan.Turn) {
 	for _, t := range turns {
 		s.Turns = append(s.Turns, t.Summons_Turn)
 	}
+	h.countDoubts(turns, 1)
 	h.RPC.Start(&rpc.Call{
 		To: origin, Patience: summonsPatience,
 		Frame: func() *wire.Frame { return &wire.Frame{Body: &wire.Frame_Summons{Summons: s}} },
 		Answered: func(m rpc.Message) bool {
+			h.countDoubts(turns, -1)
 			for _, t := range turns {
 				if slices.Contains(m.GetDeclined().GetIds(), t.Id) {
 					h.planner.Decline(t.Key)
@@ -362,6 +365,7 @@ func (h *head) call(origin rpc.Peer, turns []plan.Turn) {
 			return true
 		},
 		Failed: func() {
+			h.countDoubts(turns, -1)
 			for _, t := range turns {
 				h.planner.Decline(t.Key)
 			}
@@ -370,6 +374,18 @@ func (h *head) call(origin rpc.Peer, turns []plan.Turn) {
 			}
 		},
 	})
+}
+
+// countDoubts notes that the calls to search among some are on their way, or with -1 no longer are.
+func (h *head) countDoubts(turns []plan.Turn, change int) {
+	for _, t := range turns {
+		if len(t.Offers) > 0 {
+			continue
+		}
+		if h.doubts[t.Key.Source] += change; h.doubts[t.Key.Source] == 0 {
+			delete(h.doubts, t.Key.Source)
+		}
+	}
 }
 
 // preempt orders an owner to give notice. The planner finds out if that has failed.

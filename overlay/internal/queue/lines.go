@@ -183,7 +183,7 @@ func (l *Lines) Add(w *Waiter, msg *wire.MainQuery, refusal *wire.MainReply) {
 	now, key := l.loop.Now(), keyOf(msg, w.Extras != nil && w.Extras.Ranker != nil)
 	n := l.lines[key]
 	if n == nil {
-		n = &line{lineKey: key, waiters: sorted.New[*Waiter, struct{}](byRank), born: now, filing: filing{window: firstWindow}}
+		n = &line{lineKey: key, waiters: sorted.New[*Waiter, struct{}](byRank), born: now, filing: filing{window: firstWindow, toldAt: loop.Never}}
 		l.lines[key], n.books = n, int64(n.start) > l.loop.Wall()
 	}
 	w.Rank, w.query, w.line, l.byID[msg.Id] = lease.RankOf(msg.Id, msg.Terms), abridge(msg), n, w

@@ -127,3 +127,15 @@ func TestAPageHasNoGaps(t *testing.T) {
 		t.Errorf("got %v", merged)
 	}
 }
+
+func TestAWaiterThatOutstaysItsWaitToLearnWhyPreemptsNothing(t *testing.T) {
+	l := testLines()
+	w := l.add(1, "a", 0)
+	for _, want := range []bool{false, true} {
+		u := &wire.Update{}
+		if l.tell(u); len(u.Filings) != 1 || u.Filings[0].Spares != want {
+			t.Fatalf("at %v it filed %v, want one that spares: %v", l.loop.Now(), u.Filings, want)
+		}
+		l.pass(w.Until - l.loop.Now())
+	}
+}

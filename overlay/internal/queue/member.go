@@ -97,7 +97,10 @@ func (m *member) heed(p *wire.Plan, latest bool) {
 		m.expectPlan()
 		return
 	case wire.Plan_STATE_DONE:
-		if m.lines.vouched = m.heardAt - vouchAfter - time.Duration(p.RootLag); latest {
+		if latest && !p.Doubts {
+			m.lines.vouched = m.heardAt - vouchAfter - time.Duration(p.RootLag)
+		}
+		if latest {
 			m.owner.Open(owner.AsReported)
 		} else {
 			m.owner.Open(owner.AsBefore)

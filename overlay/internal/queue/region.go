@@ -147,7 +147,7 @@ func (r *region) tell(u *wire.Update) {
 }
 
 func (r *region) heed(p *wire.Plan, latest bool) {
-	if p.State == wire.Plan_STATE_DONE && latest {
+	if p.State == wire.Plan_STATE_DONE && latest && !p.Doubts {
 		r.doneAt = r.link.sentAt
 	}
 	switch r.state = p.State; p.State {

@@ -46,7 +46,7 @@ type verdict struct {
 type searches struct {
 	wanted      []*line
 	running     int
-	vouched     time.Duration // a head has raised no doubt about the lines that were born before this
+	vouched     time.Duration // a head has raised no doubt about the lines that it was told of before this
 	forgetUntil time.Duration
 	departures
 }
@@ -78,9 +78,12 @@ func (d *departures) since(born time.Duration) bool {
 	return d.left.from < born && born <= d.left.to || d.leftOrMoved.from < born && born <= d.leftOrMoved.to
 }
 
+// vouchedFor reports whether a head has judged a line, and any doubt of its would have come by now.
+func (l *Lines) vouchedFor(n *line) bool { return n.toldAt < l.vouched }
+
 // doubt has a line search, since its head knows of no hosts that could serve it.
 func (l *Lines) doubt(n *line, servable bool) {
-	n.servable = n.servable || servable || !n.doubted && n.born < l.vouched
+	n.servable = n.servable || servable || !n.doubted && l.vouchedFor(n)
 	if n.doubted = true; n.refusal.GetStatus() == wire.Status_STATUS_BUSY {
 		n.refusal = nil // it may no longer be the reason
 	}
@@ -212,10 +215,13 @@ func (l *Lines) expire() {
 		case n.refusal != nil:
 			l.byDue.Remove(w)
 			l.end(w, copyOf(n.refusal, waited))
-		case !n.books && !n.doubted && n.unanswered == nil && w.activity != called && n.born < l.vouched: // its head could serve it, and has not called it
+		case !n.books && !n.doubted && n.unanswered == nil && w.activity != called && l.vouchedFor(n): // its head could serve it, and has not called it
 			l.byDue.Remove(w)
 			l.end(w, &wire.MainReply{Status: wire.Status_STATUS_BUSY, Why: waited + inUse})
 		case now < w.Until+explainWithin:
+			if w.due <= w.Until {
+				l.touch(w) // so that it pre-empts nothing meanwhile
+			}
 			l.setDue(w, min(now+max(explainPoll, now-w.Until), w.Until+explainWithin))
 		default:
 			l.byDue.Remove(w)

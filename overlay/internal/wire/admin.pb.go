@@ -323,6 +323,7 @@ type MainQuery struct {
 	Session       uint64                 `protobuf:"fixed64,13,opt,name=session,proto3" json:"session,omitempty"`   // of the client that waits for it
 	Round         uint32                 `protobuf:"varint,14,opt,name=round,proto3" json:"round,omitempty"`        // how many grants that client has been too late for; it shows any place that it has had in Terms.born
 	Signature     []byte                 `protobuf:"bytes,15,opt,name=signature,proto3" json:"signature,omitempty"` // of that place
+	Boot          uint64                 `protobuf:"fixed64,16,opt,name=boot,proto3" json:"boot,omitempty"`         // with a session: the member's, so that a later run does not take a late copy for a new waiter
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -460,6 +461,13 @@ func (x *MainQuery) GetSignature() []byte {
 		return x.Signature
 	}
 	return nil
+}
+
+func (x *MainQuery) GetBoot() uint64 {
+	if x != nil {
+		return x.Boot
+	}
+	return 0
 }
 
 // Attend tells a member that a client still waits for all that it has queued there.
@@ -673,6 +681,7 @@ type MainReply struct {
 	Born          uint64                 `protobuf:"fixed64,16,opt,name=born,proto3" json:"born,omitempty"`         // with STATUS_PENDING: it is in the queue, and has this place
 	Epoch         uint64                 `protobuf:"fixed64,17,opt,name=epoch,proto3" json:"epoch,omitempty"`       // likewise; as in Attended
 	Lease         []byte                 `protobuf:"bytes,18,opt,name=lease,proto3" json:"lease,omitempty"`         // the id of what was reserved, which spares its holder hashing the secret
+	Boot          uint64                 `protobuf:"fixed64,19,opt,name=boot,proto3" json:"boot,omitempty"`         // with STATUS_PENDING: the query was for another run of the member, and should be sent again for this one
 	Signature     []byte                 `protobuf:"bytes,40,opt,name=signature,proto3" json:"signature,omitempty"` // of its place, for a client that would not be believed without one
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -832,6 +841,13 @@ func (x *MainReply) GetLease() []byte {
 		return x.Lease
 	}
 	return nil
+}
+
+func (x *MainReply) GetBoot() uint64 {
+	if x != nil {
+		return x.Boot
+	}
+	return 0
 }
 
 func (x *MainReply) GetSignature() []byte {
@@ -1558,7 +1574,7 @@ var File_overlay_internal_wire_admin_proto protoreflect.FileDescriptor
 
 const file_overlay_internal_wire_admin_proto_rawDesc = "" +
 	"\n" +
-	"!overlay/internal/wire/admin.proto\x12\ahard.v1\x1a!overlay/internal/wire/lease.proto\x1a\"overlay/internal/wire/policy.proto\x1a!overlay/internal/wire/queue.proto\x1a\"overlay/internal/wire/search.proto\"\xe6\x03\n" +
+	"!overlay/internal/wire/admin.proto\x12\ahard.v1\x1a!overlay/internal/wire/lease.proto\x1a\"overlay/internal/wire/policy.proto\x1a!overlay/internal/wire/queue.proto\x1a\"overlay/internal/wire/search.proto\"\xfa\x03\n" +
 	"\tMainQuery\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12!\n" +
 	"\x04mode\x18\x02 \x01(\x0e2\r.hard.v1.ModeR\x04mode\x12\x18\n" +
@@ -1575,7 +1591,8 @@ const file_overlay_internal_wire_admin_proto_rawDesc = "" +
 	"\x0ewait_for_hosts\x18\f \x01(\bR\fwaitForHosts\x12\x18\n" +
 	"\asession\x18\r \x01(\x06R\asession\x12\x14\n" +
 	"\x05round\x18\x0e \x01(\rR\x05round\x12\x1c\n" +
-	"\tsignature\x18\x0f \x01(\fR\tsignature\"6\n" +
+	"\tsignature\x18\x0f \x01(\fR\tsignature\x12\x12\n" +
+	"\x04boot\x18\x10 \x01(\x06R\x04boot\"6\n" +
 	"\x04Verb\x12\f\n" +
 	"\bVERB_ASK\x10\x00\x12\x0f\n" +
 	"\vVERB_ACCEPT\x10\x01\x12\x0f\n" +
@@ -1597,7 +1614,7 @@ const file_overlay_internal_wire_admin_proto_rawDesc = "" +
 	"\x05trace\x18\x04 \x01(\v2\x0e.hard.v1.TraceR\x05trace\"N\n" +
 	"\fWaiterRecord\x12(\n" +
 	"\x05query\x18\x01 \x01(\v2\x12.hard.v1.MainQueryR\x05query\x12\x14\n" +
-	"\x05until\x18\x02 \x01(\x06R\x05until\"\xb6\x04\n" +
+	"\x05until\x18\x02 \x01(\x06R\x05until\"\xca\x04\n" +
 	"\tMainReply\x12'\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x0f.hard.v1.StatusR\x06status\x12\x10\n" +
 	"\x03why\x18\x02 \x01(\tR\x03why\x12\x16\n" +
@@ -1618,7 +1635,8 @@ const file_overlay_internal_wire_admin_proto_rawDesc = "" +
 	"\bshortcut\x18\x0f \x01(\bR\bshortcut\x12\x12\n" +
 	"\x04born\x18\x10 \x01(\x06R\x04born\x12\x14\n" +
 	"\x05epoch\x18\x11 \x01(\x06R\x05epoch\x12\x14\n" +
-	"\x05lease\x18\x12 \x01(\fR\x05lease\x12\x1c\n" +
+	"\x05lease\x18\x12 \x01(\fR\x05lease\x12\x12\n" +
+	"\x04boot\x18\x13 \x01(\x06R\x04boot\x12\x1c\n" +
 	"\tsignature\x18( \x01(\fR\tsignature\"\xb5\x01\n" +
 	"\x05Trace\x12\x19\n" +
 	"\btrace_id\x18\x01 \x01(\fR\atraceId\x12\x16\n" +

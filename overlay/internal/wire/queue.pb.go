@@ -668,6 +668,7 @@ type Filing struct {
 	Silent        []string               `protobuf:"bytes,9,rep,name=silent,proto3" json:"silent,omitempty"`      // owners that did not answer its last attempt
 	User          string                 `protobuf:"bytes,10,opt,name=user,proto3" json:"user,omitempty"`         // only if there is a policy
 	Timed         bool                   `protobuf:"varint,11,opt,name=timed,proto3" json:"timed,omitempty"`      // likewise: its span is a run time, and no renewal can go past that
+	Spares        bool                   `protobuf:"varint,12,opt,name=spares,proto3" json:"spares,omitempty"`    // nothing is to be pre-empted for it, since its caller may have gone or its wait is over
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -779,6 +780,13 @@ func (x *Filing) GetTimed() bool {
 	return false
 }
 
+func (x *Filing) GetSpares() bool {
+	if x != nil {
+		return x.Spares
+	}
+	return false
+}
+
 type Withdrawal struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            uint64                 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -841,6 +849,7 @@ type Plan struct {
 	Keeps         []*Keep                `protobuf:"bytes,6,rep,name=keeps,proto3" json:"keeps,omitempty"`
 	Horizon       *Horizon               `protobuf:"bytes,7,opt,name=horizon,proto3" json:"horizon,omitempty"`
 	RootLag       int64                  `protobuf:"varint,8,opt,name=root_lag,json=rootLag,proto3" json:"root_lag,omitempty"` // since the root was last done, which alone can say that no hosts could serve a waiter
+	Doubts        bool                   `protobuf:"varint,9,opt,name=doubts,proto3" json:"doubts,omitempty"`                  // a call to search is still on its way to one of the sender's waiters
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -922,6 +931,13 @@ func (x *Plan) GetRootLag() int64 {
 		return x.RootLag
 	}
 	return 0
+}
+
+func (x *Plan) GetDoubts() bool {
+	if x != nil {
+		return x.Doubts
+	}
+	return false
 }
 
 // A Horizon keeps regions in step. A region gives a waiter behind it nothing that one ahead of it could use.
@@ -1709,7 +1725,7 @@ const file_overlay_internal_wire_queue_proto_rawDesc = "" +
 	"\bpriority\x18\x02 \x01(\x11R\bpriority\x12\x1c\n" +
 	"\tpreempted\x18\x03 \x01(\bR\tpreempted\x12\x1a\n" +
 	"\bdetached\x18\x04 \x01(\bR\bdetached\x12\x16\n" +
-	"\x06within\x18\x05 \x01(\x03R\x06within\"\x9e\x02\n" +
+	"\x06within\x18\x05 \x01(\x03R\x06within\"\xb6\x02\n" +
 	"\x06Filing\x12!\n" +
 	"\x04rank\x18\x01 \x01(\v2\r.hard.v1.RankR\x04rank\x12%\n" +
 	"\x06origin\x18\x02 \x01(\v2\r.hard.v1.PeerR\x06origin\x12\x18\n" +
@@ -1722,11 +1738,12 @@ const file_overlay_internal_wire_queue_proto_rawDesc = "" +
 	"\x06silent\x18\t \x03(\tR\x06silent\x12\x12\n" +
 	"\x04user\x18\n" +
 	" \x01(\tR\x04user\x12\x14\n" +
-	"\x05timed\x18\v \x01(\bR\x05timed\"4\n" +
+	"\x05timed\x18\v \x01(\bR\x05timed\x12\x16\n" +
+	"\x06spares\x18\f \x01(\bR\x06spares\"4\n" +
 	"\n" +
 	"Withdrawal\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x16\n" +
-	"\x06owners\x18\x02 \x03(\tR\x06owners\"\xcc\x02\n" +
+	"\x06owners\x18\x02 \x03(\tR\x06owners\"\xe4\x02\n" +
 	"\x04Plan\x12\x18\n" +
 	"\asession\x18\x02 \x01(\x06R\asession\x12\x16\n" +
 	"\x06serial\x18\x03 \x01(\x04R\x06serial\x12\x18\n" +
@@ -1734,7 +1751,8 @@ const file_overlay_internal_wire_queue_proto_rawDesc = "" +
 	"\x05state\x18\x05 \x01(\x0e2\x13.hard.v1.Plan.StateR\x05state\x12#\n" +
 	"\x05keeps\x18\x06 \x03(\v2\r.hard.v1.KeepR\x05keeps\x12*\n" +
 	"\ahorizon\x18\a \x01(\v2\x10.hard.v1.HorizonR\ahorizon\x12\x19\n" +
-	"\broot_lag\x18\b \x01(\x03R\arootLag\"a\n" +
+	"\broot_lag\x18\b \x01(\x03R\arootLag\x12\x16\n" +
+	"\x06doubts\x18\t \x01(\bR\x06doubts\"a\n" +
 	"\x05State\x12\x11\n" +
 	"\rSTATE_UNKNOWN\x10\x00\x12\x11\n" +
 	"\rSTATE_RESTING\x10\x01\x12\x0f\n" +
