@@ -140,6 +140,9 @@ func (r *Roster) hop(m rpc.Message, msg *wire.Locate, a *atlas.Map, key atlas.Ke
 		}
 	}
 	if next, ok := a.Authority(key, int(m.Attempt)); ok && len(reply.Listings) == 0 {
+		if via, passed := atlas.ParseKey(msg.Via); passed && !nearer(key, next.Key, via) {
+			return // it was for a member that is not at this address now, and will be asked again
+		}
 		onward := &wire.Locate{
 			Tree: msg.Tree, Key: msg.Key, Forget: msg.Forget, Whole: msg.Whole, Card: msg.Card, ReplyTo: msg.ReplyTo, Hops: msg.Hops + 1, Via: next.Key[:],
 		}
@@ -155,6 +158,13 @@ func (r *Roster) hop(m rpc.Message, msg *wire.Locate, a *atlas.Map, key atlas.Ke
 	}
 	m.Back = rpc.Route{Addr: rpc.Addr(msg.ReplyTo)}
 	r.rpc.Reply(m, &wire.Frame{Body: &wire.Frame_Located{Located: reply}})
+}
+
+// nearer reports whether one member is further along the way to a key than another. The way leads
+// down to those that share more of the key, or else up to lesser ones, so it has no loop.
+func nearer(key, one, other atlas.Key) bool {
+	more := key.Shared(one) - key.Shared(other)
+	return more > 0 || more == 0 && one.Less(other)
 }
 
 // kinOf lists the members that a map knows to list the same name as a key.

@@ -37,7 +37,12 @@ func (b *bench) await(what string, within time.Duration, holds func() bool) {
 
 func (b *bench) enter(name string, join ...rpc.Addr) *testnet.Member {
 	b.Helper()
-	m := b.AddRoster(b.T, name, testnet.GPUs("host-"+name, 1), join...)
+	return b.enterFor("host-"+name, name, join...)
+}
+
+func (b *bench) enterFor(host, name string, join ...rpc.Addr) *testnet.Member {
+	b.Helper()
+	m := b.AddRoster(b.T, name, testnet.GPUs(host, 1), join...)
 	m.Roster.Publish(m.Own.Name, &wire.Tenure{Edition: 1}, 0)
 	b.await(name+" has a name", 5*time.Second, m.Roster.Acknowledged)
 	if m.Roster.Place() != nil || m.Roster.Joined() {
@@ -166,5 +171,38 @@ func TestAMemberThatLeavesKeepsItsNameUntilItIsUnlisted(t *testing.T) {
 	b.Net.Run(5 * time.Second)
 	if found, err := b.locate("c"); !errors.Is(err, rpc.ErrNotFound) {
 		t.Errorf("it is still listed as %v, %v", found, err)
+	}
+}
+
+// Others still pass lookups to the listing of its old host, where it has no map.
+func TestALookupDoesNotGoRoundThroughANodeThatIsBackForAnotherHost(t *testing.T) {
+	const size = 12
+	b := newBench(t)
+	var members []*testnet.Member
+	for i := range size {
+		members = append(members, b.enter(fmt.Sprint("n", i), "a"))
+	}
+	var most uint32
+	b.Delay = func(_ rpc.Addr, f *wire.Frame) time.Duration {
+		most = max(most, f.GetLocate().GetHops())
+		return 0
+	}
+	for lost := range size {
+		b.Net.Run(5 * time.Second)
+		members[lost] = b.enterFor(fmt.Sprint("other-", lost), fmt.Sprint("n", lost), "a")
+		ended := 0
+		for _, m := range members {
+			for i := range 4 * size {
+				m.Roster.Locate(fmt.Sprint("host-n", i), func(_ []roster.Listing, err error) {
+					if ended++; (err == nil) != (i < size) {
+						t.Errorf("host-n%d: %v", i, err)
+					}
+				})
+			}
+		}
+		b.await("each lookup has ended", 10*time.Second, func() bool { return ended == 4*size*size })
+	}
+	if most > roster.MaxHops/2 {
+		t.Errorf("a lookup took %d hops", most)
 	}
 }
