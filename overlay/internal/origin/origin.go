@@ -62,6 +62,7 @@ type Config struct {
 type Origin struct {
 	Config
 	requests map[uint64]*request
+	spare    *request // to use again; may be nil
 	history  History
 	ended    []Ended
 	saving   loop.Timer
@@ -142,7 +143,11 @@ func byAge(a, b *request) int {
 // Register takes on a main query. A Discover that is accepted has a second outcome.
 func (o *Origin) Register(msg *wire.MainQuery, ranker query.Ranker, in spans.Scope, done queue.Done) {
 	now := o.Loop.Now()
-	r := &request{MainQuery: msg, ranker: ranker, done: done, began: now, born: o.Loop.Wall(), phaseAt: now}
+	r := o.spare
+	if o.spare = nil; r == nil {
+		r = &request{}
+	}
+	r.MainQuery, r.ranker, r.done, r.began, r.born, r.phaseAt = msg, ranker, done, now, o.Loop.Wall(), now
 	if r.ranked = ranker != nil; !r.ranked {
 		r.ranker = o.Ranker
 	}
@@ -170,7 +175,10 @@ func (o *Origin) Register(msg *wire.MainQuery, ranker query.Ranker, in spans.Sco
 	if deadline := int64(r.Terms.Deadline); deadline != 0 {
 		r.waitUntil = min(r.waitUntil, now+time.Duration(deadline-r.born))
 	}
-	o.start(r)
+	// Nothing refers to one that this node has granted at once, unless it may have to wait again.
+	if o.start(r); r.over && r.Wait == 0 && r.byName == nil && r.settler == o.RPC.Self() {
+		*r, o.spare = request{}, r
+	}
 }
 
 // open begins a run of a request.

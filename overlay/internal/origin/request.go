@@ -79,7 +79,6 @@ func (o *Origin) start(r *request) {
 	if o.forbids(r) {
 		return
 	}
-	o.limitTime(r)
 	self, joins := o.RPC.Self(), !r.trying && o.joinsQueue(r)
 	if r.Wait > 0 && !joins && !r.trying {
 		r.trying = true
@@ -99,6 +98,9 @@ func (o *Origin) start(r *request) {
 		o.beginPass(r)
 	default:
 		o.traceWait(r, "the node has not joined the cluster yet")
+	}
+	if !r.over {
+		o.limitTime(r)
 	}
 }
 

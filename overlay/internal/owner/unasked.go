@@ -63,7 +63,7 @@ func (o *Owner) settle(q *query.Query, a ledger.Asker, in spans.Scope) (_ ledger
 	if fit.Outcome != query.Fits || !fit.Full || fit.Latency.Basis != query.NoBasis {
 		return ledger.Receipt{}, nil, false
 	}
-	receipt, ok := o.grantUnasked(a, &wire.Grant{Piece: a.Piece, Exact: fit.Exact}, fit.Picks)
+	receipt, ok := o.grantUnasked(a, &wire.Grant{Piece: a.Piece, Exact: fit.Exact, Ticket: o.ledger.Ticket()}, fit.Picks)
 	if !ok {
 		return ledger.Receipt{}, nil, false
 	}
@@ -80,7 +80,7 @@ func (o *Owner) Pledge(sq catalog.SubQuery, portions int64) (Offer, bool) {
 	}
 	st := o.stockFor(a, part, o.ledger.View(a).Clear)
 	picks, got := sq.Take(&st, portions)
-	receipt, ok := o.grantUnasked(a, &wire.Grant{Piece: id, Shared: true}, picks)
+	receipt, ok := o.grantUnasked(a, &wire.Grant{Piece: id, Shared: true, Ticket: o.ledger.Ticket()}, picks)
 	if !ok {
 		return Offer{}, false
 	}
@@ -94,7 +94,7 @@ func (o *Owner) Pledge(sq catalog.SubQuery, portions int64) (Offer, bool) {
 // grantUnasked grants picks that this node has chosen. It tells the origin of them once more
 // later, in case the first word is lost, if they would otherwise be out of use for long.
 func (o *Owner) grantUnasked(a ledger.Asker, g *wire.Grant, picks []query.Pick) (ledger.Receipt, bool) {
-	g.Ticket, g.Claims = o.ledger.Ticket(), o.host.Claims(picks...)
+	g.Claims = o.host.Claims(picks...)
 	receipt, ok := o.grant(a, g)
 	if piece := g.Piece; ok && a.Origin != o.rpc.Self().Addr && (time.Duration(a.Term) > lease.DefaultTerm || a.Start != 0) {
 		o.loop.After(&loop.Timer{}, remindAfter, func() {

@@ -20,7 +20,8 @@ type Record struct {
 
 	running []*running
 	byID    map[lease.ID]*running
-	doubted int // pieces
+	doubted int      // pieces
+	spare   *running // the last to have ended, to use again
 
 	spans  []*span // about in the order of their ends
 	serial uint64  // of the last span
@@ -83,7 +84,10 @@ func (r *Record) add(e *wire.Entry, p piece) {
 		if r.byID == nil {
 			r.byID = map[lease.ID]*running{}
 		}
-		l = &running{id: id, position: len(r.running)}
+		if l, r.spare = r.spare, nil; l == nil {
+			l = &running{}
+		}
+		*l = running{id: id, position: len(r.running)}
 		l.pieces, r.byID[id], r.running = l.room[:0], l, append(r.running, l)
 	}
 	p.id, p.account = e.Piece, r.account(e.User)
@@ -189,4 +193,5 @@ func (r *Record) remove(l *running, p *piece) {
 	r.running[l.position], r.running[last].position = r.running[last], l.position
 	r.running[last], r.running = nil, r.running[:last]
 	delete(r.byID, l.id)
+	r.spare = l
 }
