@@ -422,3 +422,24 @@ func TestANewPolicyEndsASearchThatAnOwnerCouldStillSettle(t *testing.T) {
 	}
 	s.want(origin, "4 core(host = n2)", bo, nil)
 }
+
+func TestOfTwoPoliciesThatAreSetAtTheSameInstantOneWins(t *testing.T) {
+	s := newStage(t, 1, hostsOf(2, 4, 0)...)
+	s.meddle = cutOff(s.Nodes()[0])
+	s.RunFor(20 * time.Second)
+	var set []*overlay.PolicyVersion
+	for i, n := range s.Nodes() {
+		n.Call(func(m *overlay.Machine, now overlay.Time) overlay.Call {
+			return m.SetPolicy(now, new(capOf(fmt.Sprint(i+1, " core"))))
+		}, func(r overlay.Result) { set = append(set, r.Policy) })
+	}
+	if s.RunFor(5 * time.Second); len(set) != 2 || set[0].Version != set[1].Version || !set[0].Set.Equal(set[1].Set) {
+		t.Fatalf("there is no tie: %+v", set)
+	}
+	s.meddle = nil
+	s.RunFor(20 * time.Second)
+	a, b := s.do(s.Nodes()[0], (*overlay.Machine).Policy).Policy, s.do(s.Nodes()[1], (*overlay.Machine).Policy).Policy
+	if a.Default.Max != b.Default.Max {
+		t.Errorf("the members have caps of %s and %s", a.Default.Max, b.Default.Max)
+	}
+}

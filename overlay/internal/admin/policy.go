@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/overlay/internal/gossip"
 	"github.com/gohard/go-hard/overlay/internal/journal"
@@ -56,7 +58,9 @@ func (s *Server) setPolicy(m rpc.Message, p *wire.Policy, over func()) {
 		Probe:  func() *wire.Probe { return &wire.Probe{Policy: &wire.PolicyNews{}} },
 		Answer: func(f *wire.Findings) { latest = max(latest, f.GetPolicy().GetVersion()) },
 		Done: func([]string, bool) {
-			p.Stamp = &wire.PolicyStamp{Version: max(latest, ps.Gossip.Rules().Stamp().GetVersion()) + 1, Set: uint64(ps.Loop.Wall())}
+			p.Stamp = &wire.PolicyStamp{
+				Version: max(latest, ps.Gossip.Rules().Stamp().GetVersion()) + 1, Set: uint64(ps.Loop.Wall()), Setter: uint32(xxhash.Sum64String(s.rpc.Self().Name)),
+			}
 			s.spread(p, func(silent []string, err error) {
 				news := &wire.PolicyNews{Stamp: p.Stamp, Silent: silent}
 				if over(); err != nil {

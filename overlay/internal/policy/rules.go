@@ -57,7 +57,7 @@ func (r *Rules) Stamp() *wire.PolicyStamp { return r.Policy().GetStamp() }
 
 // Compare orders two stamps, either of which may be nil, the earlier first.
 func Compare(a, b *wire.PolicyStamp) int {
-	return cmp.Or(cmp.Compare(a.GetVersion(), b.GetVersion()), cmp.Compare(a.GetSet(), b.GetSet()))
+	return cmp.Or(cmp.Compare(a.GetVersion(), b.GetVersion()), cmp.Compare(a.GetSet(), b.GetSet()), cmp.Compare(a.GetSetter(), b.GetSetter()))
 }
 
 // HalfLife returns how fast use decays, or zero if there is no fair share.

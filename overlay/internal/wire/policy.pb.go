@@ -106,11 +106,12 @@ func (x *Policy) GetRevoked() []string {
 	return nil
 }
 
-// A PolicyStamp orders policies: by version, and then by when they were set.
+// A PolicyStamp orders policies: by version, then by when they were set, and then by where.
 type PolicyStamp struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Version       uint64                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	Set           uint64                 `protobuf:"fixed64,2,opt,name=set,proto3" json:"set,omitempty"`
+	Setter        uint32                 `protobuf:"fixed32,3,opt,name=setter,proto3" json:"setter,omitempty"` // a hash of the name of the member that set it
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -155,6 +156,13 @@ func (x *PolicyStamp) GetVersion() uint64 {
 func (x *PolicyStamp) GetSet() uint64 {
 	if x != nil {
 		return x.Set
+	}
+	return 0
+}
+
+func (x *PolicyStamp) GetSetter() uint32 {
+	if x != nil {
+		return x.Setter
 	}
 	return 0
 }
@@ -913,10 +921,11 @@ const file_overlay_internal_wire_policy_proto_rawDesc = "" +
 	"\adefault\x18\x03 \x01(\v2\x0f.hard.v1.LimitsR\adefault\x12%\n" +
 	"\x05users\x18\x04 \x03(\v2\x0f.hard.v1.LimitsR\x05users\x12'\n" +
 	"\x06groups\x18\x05 \x03(\v2\x0f.hard.v1.LimitsR\x06groups\x12\x18\n" +
-	"\arevoked\x18\x06 \x03(\tR\arevoked\"9\n" +
+	"\arevoked\x18\x06 \x03(\tR\arevoked\"Q\n" +
 	"\vPolicyStamp\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12\x10\n" +
-	"\x03set\x18\x02 \x01(\x06R\x03set\"\xcf\x01\n" +
+	"\x03set\x18\x02 \x01(\x06R\x03set\x12\x16\n" +
+	"\x06setter\x18\x03 \x01(\aR\x06setter\"\xcf\x01\n" +
 	"\x06Limits\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\amembers\x18\x02 \x03(\tR\amembers\x12\x14\n" +

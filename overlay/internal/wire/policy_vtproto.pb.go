@@ -142,6 +142,12 @@ func (m *PolicyStamp) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Setter != 0 {
+		i -= 4
+		binary.LittleEndian.PutUint32(dAtA[i:], uint32(m.Setter))
+		i--
+		dAtA[i] = 0x1d
+	}
 	if m.Set != 0 {
 		i -= 8
 		binary.LittleEndian.PutUint64(dAtA[i:], uint64(m.Set))
@@ -915,6 +921,9 @@ func (m *PolicyStamp) SizeVT() (n int) {
 	if m.Set != 0 {
 		n += 9
 	}
+	if m.Setter != 0 {
+		n += 5
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -1499,6 +1508,16 @@ func (m *PolicyStamp) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Set = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
 			iNdEx += 8
+		case 3:
+			if wireType != 5 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Setter", wireType)
+			}
+			m.Setter = 0
+			if (iNdEx + 4) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Setter = uint32(binary.LittleEndian.Uint32(dAtA[iNdEx:]))
+			iNdEx += 4
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -3547,6 +3566,16 @@ func (m *PolicyStamp) UnmarshalVTUnsafe(dAtA []byte) error {
 			}
 			m.Set = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
 			iNdEx += 8
+		case 3:
+			if wireType != 5 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Setter", wireType)
+			}
+			m.Setter = 0
+			if (iNdEx + 4) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Setter = uint32(binary.LittleEndian.Uint32(dAtA[iNdEx:]))
+			iNdEx += 4
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
