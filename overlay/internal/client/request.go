@@ -92,7 +92,8 @@ func mainFrame(msg *wire.MainQuery) func() *wire.Frame {
 func (c *Client) send(r *request, msg *wire.MainQuery) {
 	to, began := rpc.Peer{Addr: r.member}, c.loop.Now()
 	if r.waiter != nil {
-		msg.Boot = c.boot
+		c.session.sending++
+		msg.Boot, msg.Sending = c.boot, c.session.sending
 	}
 	r.call = c.rpc.Start(&rpc.Call{
 		To: to, In: r.in, Frame: mainFrame(msg), Patience: memberPatience, MaxGap: time.Second,
@@ -108,7 +109,7 @@ func (c *Client) send(r *request, msg *wire.MainQuery) {
 				c.ask(r, msg)
 				return true
 			case reply.GetBoot() != 0 && r.waiter != nil:
-				c.onRestarted(r, reply.Boot)
+				c.onTurnedBack(r, reply.Boot)
 				return true
 			case reply.GetEpoch() != 0 && r.waiter != nil:
 				c.onQueued(r, reply)
@@ -173,6 +174,9 @@ func (c *Client) Cancel(id uint64) bool {
 	if c.stopAsking(r); r.member != "" {
 		c.withdraw(r)
 	}
+	if r.waiter != nil { // the withdrawal may be lost
+		c.session.cancels = append(c.session.cancels, id)
+	}
 	if !r.offered {
 		c.fail(r, wire.Status_STATUS_CANCELLED, "")
 	}
@@ -188,7 +192,7 @@ func (c *Client) stopAsking(r *request) {
 
 // withdraw tells the node that was asked to give back whatever the request has.
 func (c *Client) withdraw(r *request) {
-	msg := &wire.MainQuery{Id: r.msg.Id, Secret: r.msg.Secret, Verb: wire.MainQuery_VERB_CANCEL}
+	msg := &wire.MainQuery{Id: r.msg.Id, Secret: r.msg.Secret, Verb: wire.MainQuery_VERB_CANCEL, Session: r.msg.Session, Sending: r.msg.Sending}
 	c.cancelling++
 	c.rpc.Order(rpc.Peer{Addr: r.member}, spans.Scope{}, rpc.Patience, mainFrame(msg), func(error) { c.cancelling-- })
 }

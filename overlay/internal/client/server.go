@@ -39,6 +39,7 @@ type Server struct {
 	finished []uint64 // oldest first
 	relaying int      // the bytes of the frames whose owners are being located
 
+	forgotten forgotten
 	storedKey []byte
 
 	attendances
@@ -63,6 +64,7 @@ type service struct {
 	saved         bool
 	round         uint32
 	session, born uint64
+	sending       uint64      // the latest that has come
 	attendance    *attendance // nil unless it is in the queue
 }
 
@@ -77,13 +79,12 @@ func (v *Server) OnMainQuery(m rpc.Message, msg *wire.MainQuery) {
 	if id == 0 || len(msg.Secret) != lease.SecretSize {
 		return
 	}
-	if msg.Boot != 0 && msg.Boot != v.loop.Boot() && !msg.AtOnce {
-		// It is for an earlier run, which may have served it, and as a waiter it could pre-empt. A client that still wants it asks again.
+	s := v.services[id]
+	if (s == nil || msg.Round != s.round || !bytes.Equal(s.secret, msg.Secret)) && v.mayBeLate(msg) {
 		v.reply(m, spans.Scope{Query: id}, &wire.MainReply{Boot: v.loop.Boot()})
 		return
 	}
 	v.checkPlace(m, msg)
-	s := v.services[id]
 	switch {
 	case s == nil:
 		v.takePlace(msg)
@@ -96,12 +97,16 @@ func (v *Server) OnMainQuery(m rpc.Message, msg *wire.MainQuery) {
 	if s != nil && !bytes.Equal(s.secret, msg.Secret) || s == nil && v.origin.Runs(id) {
 		return
 	}
+	if s != nil {
+		s.sending = max(s.sending, msg.Sending)
+	}
 	if s == nil || s.awaits(msg) { // a client that waits repeats itself every second
 		v.tracer.Arrival(m.Frame)
 	}
 	m.Body = nil // the message may be kept, to be answered later
 	switch {
 	case msg.Verb == wire.MainQuery_VERB_CANCEL:
+		v.forgotten.note(msg.Session, msg.Sending)
 		v.cancel(id, s, msg.Secret)
 		v.rpc.ReplyDone(m, nil)
 	case s == nil && v.roster.Departure() != nil && msg.Verb == wire.MainQuery_VERB_ASK:
@@ -142,7 +147,7 @@ func (v *Server) begin(m rpc.Message, msg *wire.MainQuery) {
 	if msg.Session == 0 { // nothing would keep it in the queue
 		msg.Wait = 0
 	}
-	s.holder, s.in, s.session, s.round = msg.Terms.GetHolder(), spans.Of(m.Frame), msg.Session, msg.Round
+	s.holder, s.in, s.session, s.round, s.sending = msg.Terms.GetHolder(), spans.Of(m.Frame), msg.Session, msg.Round, msg.Sending
 	s.in.Query = id
 	v.attend(id, s, m)
 	var first *spans.Span
@@ -164,6 +169,7 @@ func (v *Server) open(id uint64, secret []byte) *service {
 	if v.services == nil {
 		v.services = map[uint64]*service{}
 	}
+	v.forget(id)
 	s := &service{secret: secret}
 	v.services[id] = s
 	return s
@@ -195,7 +201,7 @@ func (v *Server) retire(id uint64) {
 		oldest := v.finished[0]
 		v.finished = v.finished[1:]
 		if !v.origin.Runs(oldest) {
-			delete(v.services, oldest)
+			v.forget(oldest)
 		} else if v.origin.Offered(oldest) {
 			v.finished = append(v.finished, oldest)
 		}

@@ -87,7 +87,7 @@ func (v *Server) drop(a *attendance, id uint64) {
 
 // abandon ends a request whose client has fallen silent, and forgets it.
 func (v *Server) abandon(id uint64, s *service) {
-	delete(v.services, id)
+	v.forget(id)
 	v.origin.End(id, &wire.MainReply{Status: wire.Status_STATUS_INCOMPLETE, Why: "the client fell silent"})
 	v.loop.Stop(&s.timer)
 	v.dequeue(id, s)
@@ -190,6 +190,7 @@ func (v *Server) OnAttend(m rpc.Message, msg *wire.Attend) {
 		v.rpc.ReplyDeparted(m)
 		return
 	}
+	v.forgotten.note(msg.GetSession(), msg.GetSending())
 	reply := &wire.Attended{}
 	if a := v.byID[msg.GetSession()]; a != nil {
 		v.attendance(a.id, attendWithin).back = m.Back

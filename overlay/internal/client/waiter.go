@@ -54,6 +54,7 @@ type session struct {
 	unsent  []uint64
 	asking  int
 	serial  uint64
+	sending uint64 // the latest, as in wire.MainQuery
 	cancels []uint64
 
 	member       rpc.Addr // that has those which are queued
@@ -124,8 +125,8 @@ func (c *Client) onQueued(r *request, reply *wire.MainReply) {
 	c.setStage(r.msg.Id, r.waiter, queued)
 }
 
-// onRestarted takes a member's word that a request was meant for an earlier run of it.
-func (c *Client) onRestarted(r *request, boot uint64) {
+// onTurnedBack takes a member's word that it cannot tell a request from a late copy.
+func (c *Client) onTurnedBack(r *request, boot uint64) {
 	if r.member != c.member {
 		c.askAgain(r)
 		return
@@ -170,6 +171,9 @@ func (c *Client) attend() {
 	}
 	member, n := c.member, min(len(s.cancels), maxCancels)
 	msg := &wire.Attend{Session: s.id, Epoch: s.epoch, Taken: s.taken, Asking: len(s.unsent)+s.asking > 0, Cancels: s.cancels[:n:n]}
+	if n > 0 {
+		msg.Sending = s.sending
+	}
 	over := func(next time.Duration) {
 		s.call = nil
 		c.loop.After(&s.timer, next, c.attend)
@@ -245,7 +249,7 @@ func (c *Client) endWaiter(r *request) (again func() bool) {
 		if c.loop.Now() >= w.until || msg.Mode != wire.Mode_MODE_RESERVE {
 			return false
 		}
-		w.round, w.askedAt = w.round+1, c.loop.Now()
+		w.round, w.askedAt, msg.AtOnce = w.round+1, c.loop.Now(), false // it may have had that grant by a shortcut
 		c.addWaiter(msg, w)
 		return true
 	}

@@ -93,3 +93,21 @@ func TestWaitsRunOutWhileThereIsNoMember(t *testing.T) {
 		t.Errorf("%d ended, and %d are left", len(b.outcomes), b.Len())
 	}
 }
+
+func TestAWaiterThatWasTooLateForAShortcutsGrantMayWaitAtItsMember(t *testing.T) {
+	b := newBench(0)
+	owner := b.Add("owner")
+	owner.Serve = func(m rpc.Message) {
+		owner.RPC.Reply(m, &wire.Frame{Body: &wire.Frame_MainReply{MainReply: &wire.MainReply{Status: wire.Status_STATUS_OK}}})
+	}
+	b.noteShortcut(nil, owner.RPC.Self())
+	b.Reached(owner.RPC.Self().Addr, time.Millisecond)
+	msg := &wire.MainQuery{Id: 1, Mode: wire.Mode_MODE_RESERVE, Wait: int64(time.Hour), Terms: &wire.Terms{}, Secret: make([]byte, lease.SecretSize)}
+	b.Ask(msg, spans.Scope{}, false, func(o Outcome) { b.outcomes = append(b.outcomes, o) })
+	if b.Run(2 * shortcutTerm); len(b.outcomes) != 1 || !b.outcomes[0].Again() {
+		t.Fatalf("it had %d outcomes", len(b.outcomes))
+	}
+	if b.Run(time.Second); len(b.asked) != 1 || b.asked[0].AtOnce {
+		t.Errorf("its member was asked %v", b.asked)
+	}
+}

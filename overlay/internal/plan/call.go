@@ -119,6 +119,14 @@ func (p *Planner) sendSearching(e *Entry) {
 	}
 }
 
+// Unheard notes that a waiter's origin did not answer a call. If no hosts could serve it, it is told so again.
+func (p *Planner) Unheard(key Key) {
+	if e := p.entries[key]; e != nil && e.call == nil && e.class.shape.standing == parked {
+		p.sendSearching(e)
+	}
+	p.Decline(key)
+}
+
 // granted notes that a host's report shows a grant to a waiter.
 func (p *Planner) granted(h *host, id uint64) {
 	h.imposed = slices.DeleteFunc(h.imposed, func(k *keep) bool { return k.rank.ID == id })

@@ -50,10 +50,14 @@ type preemption struct {
 	noticed  map[lease.ID]time.Duration
 	notices  []Notice
 	evicting []*call
+	sparing  bool
 }
 
 // Notices gives f each order to pre-empt.
 func (p *Planner) Notices(f func(Notice)) { loop.Drain(&p.notices, f) }
+
+// Spare says whether the planner is to pre-empt nothing.
+func (p *Planner) Spare(sparing bool) { p.sparing, p.due = sparing, p.due || p.sparing && !sparing }
 
 func (p *Planner) listVictims() []*victim {
 	if !p.stale || !p.seen || !p.root {
@@ -117,7 +121,7 @@ func (p *Planner) hopeless(e *Entry) bool {
 
 // preempt has some leases leave, if the whole of a waiter then fits, and reports whether it does.
 func (p *Planner) preempt(e *Entry) bool {
-	if e.spares || len(p.listVictims()) == 0 || len(p.evicting) >= maxEvicting || p.hopeless(e) {
+	if p.sparing || e.spares || len(p.listVictims()) == 0 || len(p.evicting) >= maxEvicting || p.hopeless(e) {
 		return false
 	}
 	victims := slices.DeleteFunc(slices.Clone(p.victims), func(v *victim) bool { return !v.yieldsTo(e) })

@@ -109,6 +109,12 @@ func (h *head) onRosterChanged() {
 	}
 }
 
+// replaced reports whether members should have another head. Any that are still on its books may have
+// said goodbye unheard, and their waiters may have gone since.
+func (h *head) replaced() bool {
+	return h.scope.head.Name != h.RPC.Self().Name || h.Roster.Departure() != nil
+}
+
 // activate notes that some request waits.
 func (h *head) activate() {
 	if h.busyAt = h.Loop.Now(); !h.active {
@@ -244,6 +250,7 @@ func (h *head) step() bool {
 	if h.members >= h.scope.live {
 		h.Loop.Stop(&h.warming)
 	}
+	h.planner.Spare(h.replaced())
 	whole := h.active && !h.warming.Running() && h.planner.Pass()
 	if h.active && !whole && h.Loop.Spent() {
 		h.Loop.After(&h.resuming, 0, func() {})
@@ -366,11 +373,11 @@ func (h *head) call(origin rpc.Peer, turns []plan.Turn) {
 		},
 		Failed: func() {
 			h.countDoubts(turns, -1)
-			for _, t := range turns {
-				h.planner.Decline(t.Key)
-			}
 			if h.senders[origin.Name] == asked { // if it is alive, it will tell everything again
 				h.drop(asked)
+			}
+			for _, t := range turns { // what a region has filed is still here
+				h.planner.Unheard(t.Key)
 			}
 		},
 	})

@@ -196,7 +196,7 @@ func (l *Lines) Add(w *Waiter, msg *wire.MainQuery, refusal *wire.MainReply) {
 	n.waiters.Add(w)
 	l.fileNew(w)
 	if refusal != nil {
-		l.judge(n, refusal)
+		l.judge(n, refusal, w.Began)
 	} else if n.books && n.waiters.Len() == 1 {
 		l.want(n)
 	}
@@ -217,11 +217,15 @@ func (l *Lines) end(w *Waiter, refusal *wire.MainReply) {
 // Return takes back a waiter whose attempt has failed. The refusal is nil unless it has searched.
 // Silent names the owners that did not answer, and unfit those that it was called to and cannot use.
 func (l *Lines) Return(w *Waiter, refusal *wire.MainReply, silent, unfit []string) {
+	began := w.Began
+	if w.activity == searching {
+		began = w.line.searchAt
+	}
 	l.rest(w)
 	w.Attempts++
 	l.refile(w, silent, unfit)
 	if refusal != nil {
-		l.judge(w.line, refusal)
+		l.judge(w.line, refusal, began)
 	} else if len(silent) > 0 {
 		w.line.refusal = nil // it may no longer be the reason
 	}
@@ -249,6 +253,7 @@ func (l *Lines) Remove(w *Waiter, owners []string, expected bool) {
 		l.loop.Stop(&n.pause)
 		l.loop.Stop(&n.forgiving)
 	case len(owners) > 0:
+		n.servedAt = l.loop.Now()
 		if n.avoidedSince, n.unanswered = 0, nil; n.books || n.doubted {
 			l.want(n)
 		}

@@ -32,6 +32,9 @@ const (
 type verdict struct {
 	refusal   *wire.MainReply
 	refusedAt time.Duration
+	asOf      time.Duration // the search that was refused began no earlier
+	searchAt  time.Duration // when the latest began
+	servedAt  time.Duration // when one of its waiters was last granted
 	pause     loop.Timer
 	wanted    bool
 	searching bool
@@ -81,6 +84,23 @@ func (d *departures) since(born time.Duration) bool {
 // vouchedFor reports whether a head has judged a line, and any doubt of its would have come by now.
 func (l *Lines) vouchedFor(n *line) bool { return n.toldAt < l.vouched }
 
+// reasonFor returns a line's refusal, unless the hosts may have changed between that and a waiter's request.
+func (n *line) reasonFor(w *Waiter) *wire.MainReply {
+	status := n.refusal.GetStatus()
+	if w.Began <= n.asOf || status == wire.Status_STATUS_INCOMPLETE || status == wire.Status_STATUS_BUSY && w.Began < n.servedAt {
+		return n.refusal
+	}
+	return nil
+}
+
+// passedOver reports whether a waiter's head could serve it, and has not called it. The head may not have
+// heard that some hardware has gone, so its word does not do while a search is about to tell.
+func (l *Lines) passedOver(w *Waiter) bool {
+	n := w.line
+	current := w.Began < n.servedAt || w.Began < l.vouched && !n.searching
+	return current && !n.books && !n.doubted && n.unanswered == nil && w.activity != called && l.vouchedFor(n)
+}
+
 // doubt has a line search, since its head knows of no hosts that could serve it.
 func (l *Lines) doubt(n *line, servable bool) {
 	n.servable = n.servable || servable || !n.doubted && l.vouchedFor(n)
@@ -114,7 +134,7 @@ func (l *Lines) startSearches() {
 		}
 		if w := n.waiters.At(0); w.activity == idle && w.Done != nil && !n.searching {
 			w.activity, n.searching, l.steps = searching, true, append(l.steps, Step{Waiter: w})
-			l.running++
+			l.running, n.searchAt = l.running+1, l.loop.Now()
 		} else {
 			l.loop.After(&n.pause, searchPause, func() { l.want(n) })
 		}
@@ -130,12 +150,13 @@ func (l *Lines) rest(w *Waiter) {
 	w.activity = idle
 }
 
-// judge takes the refusal that a search has ended with.
-func (l *Lines) judge(n *line, refusal *wire.MainReply) {
+// judge takes the refusal that a search has ended with, and a time no later than its start.
+func (l *Lines) judge(n *line, refusal *wire.MainReply, began time.Duration) {
 	now := l.loop.Now()
 	if refusal.Status != n.refusal.GetStatus() {
-		n.hopeless = now
+		n.hopeless, n.asOf = now, began
 	}
+	n.asOf = max(n.asOf, began)
 	n.refusal, n.refusedAt, n.servable = refusal, now, n.servable || refusal.Status == wire.Status_STATUS_BUSY
 	switch {
 	case refusal.Status != wire.Status_STATUS_UNSATISFIABLE || n.forHosts:
@@ -206,16 +227,17 @@ func (l *Lines) expire() {
 		}
 		w := l.byDue.At(0)
 		n, waited := w.line, "waited "+(now-w.Began).Round(time.Millisecond).String()+"; "
-		if (n.refusal == nil || now < w.Until && now-n.refusedAt > freshFor) && !n.searching {
+		reason := n.reasonFor(w)
+		if (reason == nil || now < w.Until && now-n.refusedAt > freshFor) && !n.searching {
 			l.want(n)
 		}
 		switch {
 		case now < w.Until:
 			l.setDue(w, w.Until)
-		case n.refusal != nil:
+		case reason != nil:
 			l.byDue.Remove(w)
-			l.end(w, copyOf(n.refusal, waited))
-		case !n.books && !n.doubted && n.unanswered == nil && w.activity != called && l.vouchedFor(n): // its head could serve it, and has not called it
+			l.end(w, copyOf(reason, waited))
+		case l.passedOver(w):
 			l.byDue.Remove(w)
 			l.end(w, &wire.MainReply{Status: wire.Status_STATUS_BUSY, Why: waited + inUse})
 		case now < w.Until+explainWithin:

@@ -324,6 +324,7 @@ type MainQuery struct {
 	Round         uint32                 `protobuf:"varint,14,opt,name=round,proto3" json:"round,omitempty"`        // how many grants that client has been too late for; it shows any place that it has had in Terms.born
 	Signature     []byte                 `protobuf:"bytes,15,opt,name=signature,proto3" json:"signature,omitempty"` // of that place
 	Boot          uint64                 `protobuf:"fixed64,16,opt,name=boot,proto3" json:"boot,omitempty"`         // with a session: the member's, so that a later run does not take a late copy for a new waiter
+	Sending       uint64                 `protobuf:"varint,17,opt,name=sending,proto3" json:"sending,omitempty"`    // likewise: it rises each time that the session asks, so that nor does a member which has forgotten this one
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -470,6 +471,13 @@ func (x *MainQuery) GetBoot() uint64 {
 	return 0
 }
 
+func (x *MainQuery) GetSending() uint64 {
+	if x != nil {
+		return x.Sending
+	}
+	return 0
+}
+
 // Attend tells a member that a client still waits for all that it has queued there.
 type Attend struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -478,6 +486,7 @@ type Attend struct {
 	Taken         uint64                 `protobuf:"varint,3,opt,name=taken,proto3" json:"taken,omitempty"`   // how many outcomes of that epoch it has had
 	Asking        bool                   `protobuf:"varint,4,opt,name=asking,proto3" json:"asking,omitempty"` // it has waiters that it has yet to send again
 	Cancels       []uint64               `protobuf:"fixed64,5,rep,packed,name=cancels,proto3" json:"cancels,omitempty"`
+	Sending       uint64                 `protobuf:"varint,6,opt,name=sending,proto3" json:"sending,omitempty"` // with cancels: its latest, as in MainQuery
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -545,6 +554,13 @@ func (x *Attend) GetCancels() []uint64 {
 		return x.Cancels
 	}
 	return nil
+}
+
+func (x *Attend) GetSending() uint64 {
+	if x != nil {
+		return x.Sending
+	}
+	return 0
 }
 
 // Attended answers Attend. A member also sends one unasked with each outcome.
@@ -681,7 +697,7 @@ type MainReply struct {
 	Born          uint64                 `protobuf:"fixed64,16,opt,name=born,proto3" json:"born,omitempty"`         // with STATUS_PENDING: it is in the queue, and has this place
 	Epoch         uint64                 `protobuf:"fixed64,17,opt,name=epoch,proto3" json:"epoch,omitempty"`       // likewise; as in Attended
 	Lease         []byte                 `protobuf:"bytes,18,opt,name=lease,proto3" json:"lease,omitempty"`         // the id of what was reserved, which spares its holder hashing the secret
-	Boot          uint64                 `protobuf:"fixed64,19,opt,name=boot,proto3" json:"boot,omitempty"`         // with STATUS_PENDING: the query was for another run of the member, and should be sent again for this one
+	Boot          uint64                 `protobuf:"fixed64,19,opt,name=boot,proto3" json:"boot,omitempty"`         // with STATUS_PENDING: the query may be a late copy, and should be sent anew for this run of the member
 	Signature     []byte                 `protobuf:"bytes,40,opt,name=signature,proto3" json:"signature,omitempty"` // of its place, for a client that would not be believed without one
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1574,7 +1590,7 @@ var File_overlay_internal_wire_admin_proto protoreflect.FileDescriptor
 
 const file_overlay_internal_wire_admin_proto_rawDesc = "" +
 	"\n" +
-	"!overlay/internal/wire/admin.proto\x12\ahard.v1\x1a!overlay/internal/wire/lease.proto\x1a\"overlay/internal/wire/policy.proto\x1a!overlay/internal/wire/queue.proto\x1a\"overlay/internal/wire/search.proto\"\xfa\x03\n" +
+	"!overlay/internal/wire/admin.proto\x12\ahard.v1\x1a!overlay/internal/wire/lease.proto\x1a\"overlay/internal/wire/policy.proto\x1a!overlay/internal/wire/queue.proto\x1a\"overlay/internal/wire/search.proto\"\x94\x04\n" +
 	"\tMainQuery\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12!\n" +
 	"\x04mode\x18\x02 \x01(\x0e2\r.hard.v1.ModeR\x04mode\x12\x18\n" +
@@ -1592,17 +1608,19 @@ const file_overlay_internal_wire_admin_proto_rawDesc = "" +
 	"\asession\x18\r \x01(\x06R\asession\x12\x14\n" +
 	"\x05round\x18\x0e \x01(\rR\x05round\x12\x1c\n" +
 	"\tsignature\x18\x0f \x01(\fR\tsignature\x12\x12\n" +
-	"\x04boot\x18\x10 \x01(\x06R\x04boot\"6\n" +
+	"\x04boot\x18\x10 \x01(\x06R\x04boot\x12\x18\n" +
+	"\asending\x18\x11 \x01(\x04R\asending\"6\n" +
 	"\x04Verb\x12\f\n" +
 	"\bVERB_ASK\x10\x00\x12\x0f\n" +
 	"\vVERB_ACCEPT\x10\x01\x12\x0f\n" +
-	"\vVERB_CANCEL\x10\x02\"\x80\x01\n" +
+	"\vVERB_CANCEL\x10\x02\"\x9a\x01\n" +
 	"\x06Attend\x12\x18\n" +
 	"\asession\x18\x01 \x01(\x06R\asession\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x06R\x05epoch\x12\x14\n" +
 	"\x05taken\x18\x03 \x01(\x04R\x05taken\x12\x16\n" +
 	"\x06asking\x18\x04 \x01(\bR\x06asking\x12\x18\n" +
-	"\acancels\x18\x05 \x03(\x06R\acancels\"\xee\x01\n" +
+	"\acancels\x18\x05 \x03(\x06R\acancels\x12\x18\n" +
+	"\asending\x18\x06 \x01(\x04R\asending\"\xee\x01\n" +
 	"\bAttended\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x06R\x05epoch\x12\x14\n" +
 	"\x05first\x18\x02 \x01(\x04R\x05first\x125\n" +

@@ -50,6 +50,13 @@ func (m *MainQuery) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Sending != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Sending))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0x88
+	}
 	if m.Boot != 0 {
 		i -= 8
 		binary.LittleEndian.PutUint64(dAtA[i:], uint64(m.Boot))
@@ -193,6 +200,11 @@ func (m *Attend) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.Sending != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Sending))
+		i--
+		dAtA[i] = 0x30
 	}
 	if len(m.Cancels) > 0 {
 		for iNdEx := len(m.Cancels) - 1; iNdEx >= 0; iNdEx-- {
@@ -1250,6 +1262,9 @@ func (m *MainQuery) SizeVT() (n int) {
 	if m.Boot != 0 {
 		n += 10
 	}
+	if m.Sending != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.Sending))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -1274,6 +1289,9 @@ func (m *Attend) SizeVT() (n int) {
 	}
 	if len(m.Cancels) > 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(len(m.Cancels)*8)) + len(m.Cancels)*8
+	}
+	if m.Sending != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Sending))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2049,6 +2067,25 @@ func (m *MainQuery) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Boot = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
 			iNdEx += 8
+		case 17:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Sending", wireType)
+			}
+			m.Sending = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Sending |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -2210,6 +2247,25 @@ func (m *Attend) UnmarshalVT(dAtA []byte) error {
 				}
 			} else {
 				return fmt.Errorf("proto: wrong wireType = %d for field Cancels", wireType)
+			}
+		case 6:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Sending", wireType)
+			}
+			m.Sending = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Sending |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
 			}
 		default:
 			iNdEx = preIndex
@@ -5018,6 +5074,25 @@ func (m *MainQuery) UnmarshalVTUnsafe(dAtA []byte) error {
 			}
 			m.Boot = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
 			iNdEx += 8
+		case 17:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Sending", wireType)
+			}
+			m.Sending = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Sending |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -5179,6 +5254,25 @@ func (m *Attend) UnmarshalVTUnsafe(dAtA []byte) error {
 				}
 			} else {
 				return fmt.Errorf("proto: wrong wireType = %d for field Cancels", wireType)
+			}
+		case 6:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Sending", wireType)
+			}
+			m.Sending = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Sending |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
 			}
 		default:
 			iNdEx = preIndex
