@@ -14,7 +14,9 @@ import (
 
 const maxTerm = time.Minute
 
-func gpus(first, count uint32) units.Set { return units.Range("gpu", first, count) }
+func gpus(first, count uint32) units.Set {
+	return units.Read([]*wire.UnitRun{{Kind: "gpu", First: first, Count: count}})
+}
 
 func listing(store, number uint64, name string, offered, owned units.Set) Listing {
 	return Listing{Edition: Edition{store, number}, Name: name, Addr: name, Host: "h", Offered: offered, Owned: owned, Term: maxTerm}

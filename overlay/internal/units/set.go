@@ -19,11 +19,6 @@ type run struct {
 	first, end uint64
 }
 
-// Range returns the set of so many things of one kind, from some index.
-func Range(kind string, first, count uint32) Set {
-	return setOf([]run{{kind, uint64(first), uint64(first) + uint64(count)}})
-}
-
 // setOf takes over runs that may be in any order, and may overlap.
 func setOf(runs []run) Set {
 	slices.SortFunc(runs, func(a, b run) int { return cmp.Or(strings.Compare(a.kind, b.kind), cmp.Compare(a.first, b.first)) })

@@ -15,9 +15,9 @@ func setFrom(bits uint) (s Set) {
 		switch bit := i - 1; {
 		case bits&(1<<bit) == 0:
 		case bit < cores:
-			s = s.Union(Range("core", bit, 1))
+			s = s.Union(rangeOf("core", bit, 1))
 		default:
-			s = s.Union(Range("gpu", bit-cores+2, 1)) // so that runs of two kinds overlap and touch
+			s = s.Union(rangeOf("gpu", bit-cores+2, 1)) // so that runs of two kinds overlap and touch
 		}
 	}
 	return s
@@ -58,16 +58,20 @@ func TestReadTakesRunsInAnyState(t *testing.T) {
 	got := Read([]*wire.UnitRun{
 		{Kind: "gpu", First: 4, Count: 2}, nil, {Kind: "core", First: 9}, {Kind: "gpu", Count: 5}, {Kind: "gpu", First: 1, Count: 1},
 	})
-	if want := Range("gpu", 0, 6); !got.Equal(want) {
+	if want := rangeOf("gpu", 0, 6); !got.Equal(want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
 
 func TestTheHighestIndexesSurviveTheWire(t *testing.T) {
-	last := Range("core", math.MaxUint32, 1)
-	for _, s := range []Set{last, Range("core", 0, math.MaxUint32), Of(&wire.Claim{Kind: "gpu", Index: math.MaxUint32})} {
+	last := rangeOf("core", math.MaxUint32, 1)
+	for _, s := range []Set{last, rangeOf("core", 0, math.MaxUint32), Of(&wire.Claim{Kind: "gpu", Index: math.MaxUint32})} {
 		if got := Read(s.Wire()); !got.Equal(s) {
 			t.Errorf("%v is read back as %v", s, got)
 		}
 	}
+}
+
+func rangeOf(kind string, first, count uint32) Set {
+	return setOf([]run{{kind, uint64(first), uint64(first) + uint64(count)}})
 }
