@@ -39,6 +39,35 @@ func (staleAgent) Cancel(overlay.SearchID) {}
 func (staleAgent) Changed(overlay.Change)  {}
 func (staleAgent) Tick()                   {}
 
+func TestAFarewellThatIsLateDoesNotRemoveANodeThatIsBack(t *testing.T) {
+	const size = 3
+	for leaving := range size {
+		for _, late := range []time.Duration{4 * time.Second, 10 * time.Second} {
+			s := twoSorts(t, size)
+			n, left := s.Nodes()[leaving], false
+			s.meddle = func(p sim.Packet, delays []time.Duration) []time.Duration {
+				if p.From == n.Index() {
+					return []time.Duration{late}
+				}
+				return delays
+			}
+			n.Leave(func(overlay.Result) { left = true })
+			s.await("its leaving", func() bool { return left })
+			s.meddle = nil
+			n.Crash()
+			s.restart(n, func(cfg *sim.NodeConfig) { cfg.Join = []overlay.Addr{s.Nodes()[(leaving+1)%size].Addr()} })
+			s.await("its return", n.Joined)
+			for end := s.Now() + late + time.Second; s.Now() < end; s.RunFor(100 * time.Millisecond) {
+				for _, asker := range s.Nodes() {
+					if got := s.do(asker, (*overlay.Machine).Status).Status.Nodes; len(got) != size {
+						t.Fatalf("with the farewell of %s late by %v, %s finds %d members", n.Name(), late, asker.Name(), len(got))
+					}
+				}
+			}
+		}
+	}
+}
+
 func TestWhatANodeThatHasLeftStillHasIsNotBusy(t *testing.T) {
 	s, owner, a, _ := oneGPU(t)
 	for _, n := range s.Nodes() {

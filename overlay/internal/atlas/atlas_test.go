@@ -338,6 +338,27 @@ func TestRostersAgreeAfterAMemberLeavesOnEachSideOfAPartition(t *testing.T) {
 	})
 }
 
+// The other then leads the top level. Those that it calls on name the root, so it keeps calling on that too.
+func TestARootThatIsRemovedByMistakeComesBack(t *testing.T) {
+	seeds(t, 12, func(t *testing.T, seed uint64) {
+		n := newNet(t, seed, 1)
+		root := n.nodes[0]
+		for digit := range byte(4) {
+			nd := &node{}
+			n.boot(nd, Member{Contact: Contact{Key: Key{0xc0 + digit<<4}, Name: fmt.Sprint("m", digit), Addr: fmt.Sprint("m", digit)}})
+			n.nodes, n.byAddr[nd.self.Addr] = append(n.nodes, nd), nd
+			nd.Introduce(root.self.Addr)
+			n.step(nd)
+		}
+		n.run(5*time.Second + time.Duration(seed)*time.Second/12)
+		next := n.nodes[1]
+		next.Remove(n.now, root.self.Key, uint64(n.now))
+		n.step(next)
+		n.run(15 * time.Second)
+		n.check("after the removal")
+	})
+}
+
 func TestATombstoneDoesNotBuryANewcomerInTheSamePrefix(t *testing.T) {
 	n := newNet(t, 0, 2)
 	n.run(5 * time.Second)

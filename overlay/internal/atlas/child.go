@@ -159,9 +159,16 @@ func (m *Map) OnChart(now time.Duration, name, addr string, c *wire.Chart) {
 		p.took = append(p.took[max(0, len(p.took)-maxMeetings):], c.Took...)
 	}
 	for _, b := range c.Rows {
-		if row, err := m.cfg.loadRow(b); err == nil && accepted {
+		row, err := m.cfg.loadRow(b)
+		if err != nil {
+			continue
+		}
+		if row.Live() && row.Contacts[0].Key == key { // the sender's own
+			m.noteRun(key, row.author)
+		}
+		if accepted {
 			m.adopt(row)
-		} else if err == nil {
+		} else {
 			m.consider(row)
 		}
 	}

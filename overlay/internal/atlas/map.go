@@ -71,6 +71,7 @@ type Map struct {
 	tentative notes // those of the met that had no place in the tree
 	suspects  notes
 	struck    notes // removed from rows too large to list them
+	runs      []run
 
 	supply        supply
 	ceiling       ceiling

@@ -59,6 +59,7 @@ func (m *Map) OnReport(now time.Duration, name, addr string, r *wire.Report) {
 		m.cfg.Send(addr, chartFrame(chart))
 		return
 	}
+	m.noteRun(key, r.Author)
 	to, keyed := ParseKey(r.To)
 	astray := keyed && to != m.self.Key
 	if r.Passing && !astray {
@@ -133,7 +134,10 @@ func (m *Map) accept(from Contact, own *Row, r *wire.Report) *child {
 		return nil
 	}
 	if s != nil && s.child != nil && s.child.author == r.Author && s.child.Key == from.Key {
-		s.child.heard = m.now
+		// A member arranges no meeting with its parent. So one that does has stopped reporting here, and must be called on.
+		if r.OwnHash != 0 || len(r.To) == 0 {
+			s.child.heard = m.now
+		}
 		if r.OwnHash == 0 { // a meeting, or a resignation
 			if r.Quiet {
 				s.child, m.changed = nil, true

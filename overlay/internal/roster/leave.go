@@ -73,7 +73,7 @@ func (r *Roster) vacateAll(tree wire.Tree, maps []*atlas.Map, done func(error)) 
 // leaving with it, their neighbours are told instead.
 func (r *Roster) vacate(tree wire.Tree, a *atlas.Map, done func(error), alongside ...*atlas.Map) {
 	key := a.Self().Key
-	gone := &wire.Gone{Tree: tree, Key: key[:], Version: a.Farewell(r.version())}
+	gone := &wire.Gone{Tree: tree, Key: key[:], Version: a.Farewell(r.version()), Author: a.Author()}
 	if tree == wire.Tree_TREE_PLACES && len(r.places) > 0 {
 		gone.Successor = r.Place().Leaf()
 	}
@@ -112,7 +112,9 @@ func (r *Roster) disavow(m rpc.Message, report *wire.Report) {
 func (r *Roster) OnGone(m rpc.Message, g *wire.Gone) {
 	if key, ok := atlas.ParseKey(g.GetKey()); ok {
 		for _, a := range r.mapsOf(g.Tree) {
-			a.Replace(r.loop.Now(), key, g.Version, g.Successor)
+			if !a.Returned(r.loop.Now(), key, g.Author) {
+				a.Replace(r.loop.Now(), key, g.Version, g.Successor)
+			}
 		}
 	}
 	r.rpc.ReplyDone(m, nil)

@@ -814,6 +814,7 @@ type Gone struct {
 	Key           []byte                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
 	Version       uint64                 `protobuf:"fixed64,3,opt,name=version,proto3" json:"version,omitempty"`
 	Successor     []byte                 `protobuf:"bytes,4,opt,name=successor,proto3" json:"successor,omitempty"` // the row for the key that it has moved to, if it has
+	Author        uint64                 `protobuf:"fixed64,5,opt,name=author,proto3" json:"author,omitempty"`     // the run that says it; zero if it is of any
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -874,6 +875,13 @@ func (x *Gone) GetSuccessor() []byte {
 		return x.Successor
 	}
 	return nil
+}
+
+func (x *Gone) GetAuthor() uint64 {
+	if x != nil {
+		return x.Author
+	}
+	return 0
 }
 
 // Locate travels towards a key, to list the members near it or to forget one.
@@ -1563,12 +1571,13 @@ const file_overlay_internal_wire_atlas_proto_rawDesc = "" +
 	"\breferral\x18\x0f \x01(\v2\x10.hard.v1.ContactR\breferral\x12\x12\n" +
 	"\x04took\x18\x10 \x03(\x06R\x04took\x12\x1c\n" +
 	"\ttentative\x18\x11 \x01(\bR\ttentative\x12\x1c\n" +
-	"\twithdrawn\x18\x12 \x01(\x04R\twithdrawn\"s\n" +
+	"\twithdrawn\x18\x12 \x01(\x04R\twithdrawn\"\x8b\x01\n" +
 	"\x04Gone\x12!\n" +
 	"\x04tree\x18\x01 \x01(\x0e2\r.hard.v1.TreeR\x04tree\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\x06R\aversion\x12\x1c\n" +
-	"\tsuccessor\x18\x04 \x01(\fR\tsuccessor\"\xc0\x01\n" +
+	"\tsuccessor\x18\x04 \x01(\fR\tsuccessor\x12\x16\n" +
+	"\x06author\x18\x05 \x01(\x06R\x06author\"\xc0\x01\n" +
 	"\x06Locate\x12!\n" +
 	"\x04tree\x18\x01 \x01(\x0e2\r.hard.v1.TreeR\x04tree\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\fR\x03key\x12\x16\n" +

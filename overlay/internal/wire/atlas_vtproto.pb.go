@@ -803,6 +803,12 @@ func (m *Gone) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Author != 0 {
+		i -= 8
+		binary.LittleEndian.PutUint64(dAtA[i:], uint64(m.Author))
+		i--
+		dAtA[i] = 0x29
+	}
 	if len(m.Successor) > 0 {
 		i -= len(m.Successor)
 		copy(dAtA[i:], m.Successor)
@@ -1729,6 +1735,9 @@ func (m *Gone) SizeVT() (n int) {
 	l = len(m.Successor)
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.Author != 0 {
+		n += 9
 	}
 	n += len(m.unknownFields)
 	return n
@@ -4155,6 +4164,16 @@ func (m *Gone) UnmarshalVT(dAtA []byte) error {
 				m.Successor = []byte{}
 			}
 			iNdEx = postIndex
+		case 5:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Author", wireType)
+			}
+			m.Author = 0
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Author = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -7749,6 +7768,16 @@ func (m *Gone) UnmarshalVTUnsafe(dAtA []byte) error {
 			}
 			m.Successor = dAtA[iNdEx:postIndex]
 			iNdEx = postIndex
+		case 5:
+			if wireType != 1 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Author", wireType)
+			}
+			m.Author = 0
+			if (iNdEx + 8) > l {
+				return io.ErrUnexpectedEOF
+			}
+			m.Author = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
+			iNdEx += 8
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -1,0 +1,53 @@
+package atlas
+
+// This file knows which run of a member was last heard from. A farewell may arrive after its member
+// has come back, and must not then take it off the roster. Versions cannot tell, since clocks may disagree.
+
+import (
+	"slices"
+	"time"
+)
+
+// runKnownFor is how long a run is remembered after it was last heard from.
+const runKnownFor = time.Minute
+
+// A run is the latest author under a key.
+type run struct {
+	key            Key
+	author, former uint64
+	until          time.Duration
+}
+
+func (m *Map) runOf(k Key) *run {
+	for i := range m.runs {
+		if r := &m.runs[i]; r.key == k && m.now < r.until {
+			return r
+		}
+	}
+	return nil
+}
+
+// noteRun notes who wrote a frame that came from a member itself.
+func (m *Map) noteRun(k Key, author uint64) {
+	switch r := m.runOf(k); {
+	case r == nil:
+		m.runs = slices.DeleteFunc(m.runs, func(r run) bool { return r.until <= m.now })
+		m.runs = append(m.runs[max(0, len(m.runs)+1-maxNotes):], run{key: k, author: author, until: m.now + runKnownFor})
+	case author == r.former: // the frame is late
+	case author == r.author:
+		r.until = m.now + runKnownFor
+	default:
+		*r = run{k, author, r.author, m.now + runKnownFor}
+	}
+}
+
+// Author names this run of the member.
+func (m *Map) Author() uint64 { return m.author }
+
+// Returned reports whether another run of a member has taken over from the one that an author names.
+// Zero names any.
+func (m *Map) Returned(now time.Duration, k Key, author uint64) bool {
+	m.advance(now)
+	r := m.runOf(k)
+	return author != 0 && r != nil && r.author != author
+}
