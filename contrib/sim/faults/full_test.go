@@ -279,40 +279,88 @@ func TestAHostThatStaysCutOffReleasesAndServesItself(t *testing.T) {
 	c.awaitOwnGPU(owner)
 }
 
+// aboutToRunOut returns an owner whose GPU has a lease with 1.2 s left, and whose core stays leased.
+func (c *fullCluster) aboutToRunOut() *sim.Node {
+	host := c.deepHost()
+	owner := c.Nodes()[host]
+	c.release(owner, c.leases[host])
+	c.want(owner, "1 core", overlay.Ask{Term: time.Minute, Local: true}, nil)
+	c.want(owner, "1 gpu", overlay.Ask{Term: 6 * time.Second, Detached: true}, nil)
+	c.RunFor(4800 * time.Millisecond)
+	if messages := c.wantBusy(c.rootNode()); messages > fullHosts/2 {
+		c.Fatalf("there are no ceilings: a refusal takes %d messages", messages)
+	}
+	return owner
+}
+
+// A lapse keeps a node from the others, until it is ended.
+type lapse func(*fullCluster, *sim.Node) (end func())
+
+var lapses = map[string]lapse{
+	"paused":  func(_ *fullCluster, n *sim.Node) func() { n.Pause(); return n.Resume },
+	"cut off": func(c *fullCluster, n *sim.Node) func() { c.cut(n); return func() { c.meddle = nil } },
+}
+
 func TestWhatRunsOutUnreportedIsOfferedToNobodyUntilAllCanFindIt(t *testing.T) {
-	for name, fault := range map[string]func(*fullCluster, *sim.Node) (end func()){
-		"paused":  func(_ *fullCluster, n *sim.Node) func() { n.Pause(); return n.Resume },
-		"cut off": func(c *fullCluster, n *sim.Node) func() { c.cut(n); return func() { c.meddle = nil } },
-	} {
+	for name, begin := range lapses {
+		for _, lasts := range []time.Duration{1500 * time.Millisecond, 4500 * time.Millisecond} {
+			t.Run(fmt.Sprint(name, " for ", lasts), func(t *testing.T) {
+				c := newFullCluster(t, 0)
+				root, owner := c.rootNode(), c.aboutToRunOut()
+				end := begin(c, owner)
+				c.RunFor(lasts)
+				end()
+				c.slowUp(owner, 40*time.Millisecond)
+				if c.awaitOwnGPU(owner); lasts > 2*time.Second {
+					c.RunFor(5 * time.Second) // it may have been found silent
+				}
+				c.wantGPU(root, nil, "once its owner offers it")
+			})
+		}
+	}
+}
+
+func TestNewHardwareDoesNotOfferWhatIsUnreported(t *testing.T) {
+	c := newFullCluster(t, 0)
+	owner := c.aboutToRunOut()
+	c.cut(owner)
+	c.RunFor(1300 * time.Millisecond)
+	owner.SetHost(codec.NewHost(owner.Name(), codec.Cores(2, nil), codec.GPUs(1, nil)), func(overlay.Result) {})
+	c.want(owner, "1 gpu", overlay.Ask{Local: true}, overlay.ErrBusy, "its heads have yet to hear")
+}
+
+func TestARootThatWasAwayDoesNotGoByOldCeilings(t *testing.T) {
+	for name, begin := range lapses {
 		t.Run(name, func(t *testing.T) {
 			c := newFullCluster(t, 0)
-			host, root := c.deepHost(), c.rootNode()
-			owner := c.Nodes()[host]
-			c.release(owner, c.leases[host])
-			c.want(owner, "1 gpu", overlay.Ask{Term: 6 * time.Second, Detached: true}, nil)
-			c.RunFor(4800 * time.Millisecond)
-			if messages := c.wantBusy(root); messages > fullHosts/2 {
-				t.Fatalf("there are no ceilings: a refusal takes %d messages", messages)
-			}
-			end := fault(c, owner)
-			c.RunFor(1500 * time.Millisecond)
+			root := c.rootNode()
+			host := slices.IndexFunc(c.Nodes(), func(n *sim.Node) bool { return c.parentOf(n) == root })
+			end := begin(c, root)
+			c.release(c.Nodes()[host], c.leases[host])
+			c.awaitOwnGPU(c.Nodes()[host])
 			end()
-			c.slowUp(owner, 40*time.Millisecond)
-			c.awaitOwnGPU(owner)
-			c.wantGPU(root, nil, "once its owner offers it")
+			r := c.ask(root, "1 gpu", overlay.Ask{Mode: overlay.Find})
+			if refusal, ok := errors.AsType[*overlay.Refusal](r.Err); ok && len(refusal.SilentHosts) == 0 {
+				t.Errorf("it misses no host, and says: %v", refusal)
+			}
 		})
 	}
 }
 
-func TestAHeadThatWasPausedDoesNotGoByOldCeilings(t *testing.T) {
+func TestAHeadThatWasPausedForLongDoesNotGoByOldCeilings(t *testing.T) {
 	c := newFullCluster(t, 0)
-	root := c.rootNode()
-	host := slices.IndexFunc(c.Nodes(), func(n *sim.Node) bool { return c.parentOf(n) == root })
-	root.Pause()
-	c.cut(root)
+	host := c.deepHost()
+	head := c.parentOf(c.Nodes()[host])
+	head.Pause()
+	c.cut(head)
 	c.release(c.Nodes()[host], c.leases[host])
 	c.RunFor(12 * time.Second)
 	c.meddle = nil
-	root.Resume()
-	c.wantGPU(root, nil, "as the root runs again")
+	head.Resume()
+	for range 20 {
+		if r := c.ask(c.rootNode(), "1 gpu", overlay.Ask{Mode: overlay.Find}); r.Err != nil {
+			t.Fatal(r.Err)
+		}
+		c.RunFor(100 * time.Millisecond)
+	}
 }

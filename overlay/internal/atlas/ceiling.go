@@ -51,6 +51,7 @@ type childCeiling struct {
 	rooms  []codec.Room
 	row    uint64 // the hash of the row that they are for
 	serial uint64
+	heard  time.Duration
 }
 
 // ShareRoom has the map give ceilings from what read returns. The member calls SupplyChanged
@@ -124,7 +125,7 @@ func (m *Map) takeCeiling(s *slot, r *wire.Report) {
 		rooms = readRooms(r.Ceiling, len(sm.Shapes))
 	}
 	before := s.ceiling()
-	if c.rooms, c.row, c.serial = rooms, r.OwnHash, r.Serial; !sameRooms(rooms, before) {
+	if *c = (childCeiling{rooms, r.OwnHash, r.Serial, m.now}); !sameRooms(rooms, before) {
 		m.ceiling.stale, m.changed = true, m.changed || rooms == nil
 		m.stockChanged(m.now)
 	}

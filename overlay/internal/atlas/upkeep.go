@@ -251,6 +251,7 @@ func (m *Map) chooseParent() {
 			if c, ok := m.viable(l.slots[d].row); ok {
 				if m.parent == nil || m.parent.Contact != c {
 					m.resign()
+					m.noteLostParent()
 					m.parent = &uplink{call: call{Contact: c, next: m.now}, depth: l.depth, lists: true}
 					m.epoch++
 				}
@@ -258,6 +259,7 @@ func (m *Map) chooseParent() {
 			}
 		}
 	}
+	m.noteLostParent()
 	m.parent = nil
 }
 

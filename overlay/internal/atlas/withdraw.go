@@ -7,6 +7,7 @@ package atlas
 // member tells the root. That vouches for no ceiling until any that nobody reports have lapsed, and every
 // sweep starts there. A member also withdraws from a parent that it leaves. One that is cut off
 // from both stays bound by its ceiling until its own side has a root, or the ceiling has lapsed.
+// A root that has lost its parent confirms nothing until the other side must have missed its reports.
 
 import (
 	"slices"
@@ -20,6 +21,8 @@ const (
 	confirmWithin = 50 * time.Millisecond
 	// parentTries is how often it goes to the parent, before it goes to the root.
 	parentTries = 2
+	// Each later try waits longer, up to so many times as long.
+	slowestTry = 4
 )
 
 type withdrawal struct {
@@ -31,6 +34,7 @@ type withdrawal struct {
 	owed   []confirmation // to others, once it is over
 
 	doubtUntil time.Duration // the root vouches for no ceiling before then
+	splitUntil time.Duration // nor confirms any withdrawal, since a parent that it has lost may have
 }
 
 type confirmation struct {
@@ -55,21 +59,26 @@ func (m *Map) Withdraw(now time.Duration) {
 // Promised reports whether some head may have a ceiling that rests on this member's.
 func (m *Map) Promised() bool { return m.withdrawal.from != nil }
 
-// DropCeilings forgets what the children have promised. They may have withdrawn it, and given up
-// waiting, while this member was not running.
-func (m *Map) DropCeilings(now time.Duration) {
+// Vouches reports whether a sweep that starts at this member may go by ceilings.
+func (m *Map) Vouches(now time.Duration) bool {
 	for s := range m.led {
-		if s.ceiling() != nil {
-			s.child.ceiling.rooms, m.ceiling.stale, m.changed = nil, true, true
-			m.stockChanged(now)
+		if s.ceiling() != nil && now >= s.child.ceiling.heard+m.cfg.Beat+patience { // this member has been paused
+			return false
 		}
+	}
+	return m.parent == nil && now >= m.withdrawal.doubtUntil
+}
+
+// noteLostParent is called before a member takes another parent, or none. One that it has given up
+// on has had no report for patience, and goes by its ceilings for a beat more.
+func (m *Map) noteLostParent() {
+	if p := m.parent; p != nil && p.accepted && m.suspects.has(p.Key) {
+		m.withdrawal.splitUntil = m.now + m.cfg.Beat
 	}
 }
 
-// Vouches reports whether a sweep that starts at this member may go by ceilings.
-func (m *Map) Vouches(now time.Duration) bool {
-	return m.parent == nil && now >= m.withdrawal.doubtUntil
-}
+// speaksForAll reports whether this member is the root, and no other can still go by older ceilings.
+func (m *Map) speaksForAll() bool { return m.parent == nil && m.now >= m.withdrawal.splitUntil }
 
 // stepWithdrawal begins or repeats a withdrawal if that is due, and confirms those of others.
 func (m *Map) stepWithdrawal() {
@@ -82,7 +91,7 @@ func (m *Map) stepWithdrawal() {
 	case w.serial == 0 || m.now < w.next:
 	case m.now >= w.since+m.lapse():
 		m.withdrawn()
-	case m.parent == nil && w.tries >= parentTries:
+	case m.speaksForAll() && w.tries >= parentTries:
 		w.doubtUntil = m.now + m.lapse()
 		m.withdrawn()
 	default:
@@ -98,7 +107,8 @@ func (m *Map) stepWithdrawal() {
 
 func (m *Map) sendWithdrawal() {
 	w := &m.withdrawal
-	w.tries, w.next = w.tries+1, m.now+min(confirmWithin+4*w.from.roundTrip, restless)
+	w.tries++
+	w.next = m.now + min(time.Duration(min(max(1, w.tries-parentTries), slowestTry))*(confirmWithin+4*w.from.roundTrip), restless)
 	send := func(to Contact, doubts bool) {
 		r := m.newReport()
 		r.To, r.Serial, r.Withdraws, r.Doubts = to.Key[:], w.serial, true, doubts
@@ -125,7 +135,7 @@ func (m *Map) onWithdrawal(from Key, addr string, r *wire.Report) {
 		return
 	}
 	if r.Doubts {
-		if w.doubtUntil = m.now + m.lapse(); m.parent == nil {
+		if w.doubtUntil = m.now + m.lapse(); m.speaksForAll() {
 			m.confirm(c)
 		}
 		return

@@ -37,7 +37,7 @@ type access struct {
 	shut     []*Closure // by unit, or nil if every unit may be granted
 	certain  bool       // tenure has opened the whole host, and has no closure
 	promised bool       // heads may count on nothing more coming free
-	freed    []int      // the units that have come free all the same
+	freed    []bool     // by unit, or nil: what has come free all the same
 }
 
 // The closures that need no details.
@@ -93,10 +93,13 @@ func (l *Ledger) Unreported() bool { return l.freed != nil }
 
 // noteFreed keeps the promise, as an entry stops counting.
 func (l *Ledger) noteFreed(e *entry) {
-	for _, p := range e.portions {
-		l.freed = append(l.freed, p.Unit)
+	if l.freed == nil {
+		l.freed = make([]bool, len(l.leased))
+		l.reconsider()
 	}
-	l.reconsider()
+	for _, p := range e.portions {
+		l.freed[p.Unit], l.shut[p.Unit] = true, cmp.Or(l.shut[p.Unit], unreported)
+	}
 }
 
 // reconsider works out which units are shut, and why.
@@ -112,8 +115,10 @@ func (l *Ledger) reconsider() {
 			l.shut[u] = undisclosed
 		}
 	}
-	for _, u := range l.freed {
-		l.shut[u] = cmp.Or(l.shut[u], unreported)
+	for u, freed := range l.freed {
+		if freed {
+			l.shut[u] = cmp.Or(l.shut[u], unreported)
+		}
 	}
 	for _, d := range l.standing.DrainedUnits {
 		drained := &entry{Entry: wire.Entry{Claims: []*wire.Claim{d.GetUnit()}}}

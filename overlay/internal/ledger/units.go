@@ -66,7 +66,7 @@ func (h *hardware) capacity(unit int) codec.Amount { return h.host.Vnodes[h.vnod
 // SetHost changes the hardware. Entries outlive it (rule 8); holds and offers do not. The vnodes
 // marked in withheld, which may be nil, are not offered until Disclose.
 func (l *Ledger) SetHost(h *codec.Host, withheld []bool) {
-	l.hardware, l.withheld, l.freed = hardware{h, units.Firsts(h)}, withheld, nil
+	l.hardware, l.withheld = hardware{h, units.Firsts(h)}, withheld
 	l.leased, l.bookings = make([]codec.Amount, l.first[len(h.Vnodes)]), nil
 	for _, e := range l.expiry {
 		l.place(e)
@@ -77,6 +77,9 @@ func (l *Ledger) SetHost(h *codec.Host, withheld []bool) {
 	}
 	if l.keeps = nil; l.passed != nil {
 		l.passed = make([]codec.Amount, len(l.leased))
+	}
+	if l.freed != nil { // the units are numbered anew
+		l.freed = slices.Repeat([]bool{true}, len(l.leased))
 	}
 	l.edition++
 	l.reconsider()

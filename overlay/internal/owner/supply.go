@@ -42,9 +42,9 @@ func (o *Owner) supplyOf(free [][]codec.Amount) []codec.Supply {
 }
 
 // Room returns what no lease has, whatever else may keep a request from it, or nil if the node has no
-// lease. It is not firm while one may be about to be released, and none runs out before until.
+// lease or has yet to report one's end. It is not firm while one may be about to be released, and none runs out before until.
 func (o *Owner) Room() (room codec.Room, firm bool, until time.Duration) {
-	if o.host == nil || o.ledger.Len() == 0 {
+	if o.host == nil || o.ledger.Len() == 0 || o.ledger.Unreported() {
 		return nil, false, 0
 	}
 	h := o.host

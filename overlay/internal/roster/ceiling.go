@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gohard/go-hard/codec"
 	"github.com/gohard/go-hard/overlay/internal/atlas"
 	"github.com/gohard/go-hard/overlay/internal/rpc"
 )
@@ -19,6 +20,14 @@ const heldUpFor = rpc.RoamingPatience - time.Second
 
 // Promised reports whether a head may have a ceiling on what is free on this node.
 func (r *Roster) Promised() bool { return slices.ContainsFunc(r.places, (*atlas.Map).Promised) }
+
+// readRoom promises nothing new while a call waits for the last promise to be withdrawn.
+func (r *Roster) readRoom() (room codec.Room, firm bool, until time.Duration) {
+	if len(r.heldUp) > 0 {
+		return nil, false, 0
+	}
+	return r.room()
+}
 
 // WithdrawCeiling takes back the node's ceiling, and reports whether more may come free here at once.
 func (r *Roster) WithdrawCeiling() bool {

@@ -112,13 +112,10 @@ func (r *Roster) describeNames() {
 }
 
 // Recheck has the tree of names ask its neighbours again before it acknowledges anything. They may
-// have moved on while the node was paused, and its children may have outgrown their ceilings.
+// have moved on while the node was paused.
 func (r *Roster) Recheck() {
 	for _, a := range r.names {
 		a.Recheck(r.loop.Now())
-	}
-	for _, p := range r.places {
-		p.DropCeilings(r.loop.Now())
 	}
 }
 

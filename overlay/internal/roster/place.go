@@ -130,7 +130,7 @@ func (r *Roster) newPlace(key atlas.Key) *atlas.Map {
 	card, summary := r.description()
 	p := r.newMap(wire.Tree_TREE_PLACES, key, card, summary)
 	if r.supply != nil {
-		p.ShareRoom(r.room)
+		p.ShareRoom(r.readRoom)
 		p.ShareSupply(r.supply)
 	}
 	return p
@@ -210,7 +210,7 @@ func (r *Roster) leaveOldPlaces() {
 func (r *Roster) ShareSupply(supply func() []codec.Supply, room atlas.RoomReader) {
 	r.supply, r.room = supply, room
 	for _, p := range r.places {
-		p.ShareRoom(room)
+		p.ShareRoom(r.readRoom)
 		p.ShareSupply(supply)
 	}
 }
