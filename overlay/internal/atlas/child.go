@@ -149,6 +149,7 @@ func (m *Map) OnChart(now time.Duration, name, addr string, c *wire.Chart) {
 	if m.charted = true; c.Founded && !c.Unasked { // only an answer has every row that this member lacks
 		m.found()
 	}
+	outlived := m.outlived(from, addr, c)
 	m.endMeetings(c.Founded, func(mt *meeting) bool { return mt.with(from, addr) })
 	p := m.parent
 	if p != nil && p.Key != key {
@@ -188,6 +189,10 @@ func (m *Map) OnChart(now time.Duration, name, addr string, c *wire.Chart) {
 		}
 	}
 	mirror := m.mirrorOf(c)
+	if outlived { // this member now has a later version to show
+		m.met.remove(key)
+		m.arrange(from)
+	}
 	if p != nil {
 		m.answered(p, c, mirror)
 	}

@@ -36,6 +36,7 @@ type meeting struct {
 	call
 	blind    bool   // only the address is known
 	referrer string // the address of whoever named the member, if this one is passing
+	shown    uint64 // this member's version in the first report
 }
 
 // with reports whether a meeting is with the member that a chart came from.
@@ -44,6 +45,17 @@ func (mt *meeting) with(from Contact, replyAddr string) bool {
 		return mt.Addr == from.Addr || mt.Addr == replyAddr
 	}
 	return mt.Key == from.Key
+}
+
+// outlived reports whether a member that is being met has a tombstone for this one's prefix, too late
+// for the row that it was shown to replace. This member is then in none of its rows.
+func (m *Map) outlived(from Contact, replyAddr string, c *wire.Chart) bool {
+	at := slices.IndexFunc(m.meetings, func(mt *meeting) bool { return mt.with(from, replyAddr) })
+	if at < 0 || len(c.Mirror) == 0 {
+		return false
+	}
+	mirror, err := m.cfg.loadRow(c.Mirror)
+	return err == nil && mirror.vacant() && mirror.version >= m.meetings[at].shown
 }
 
 // Introduce has this member meet whichever one is at an address.
@@ -99,6 +111,9 @@ func (m *Map) consult(r *Row) bool {
 func (m *Map) meet() {
 	for _, mt := range m.meetings {
 		if m.now >= mt.next {
+			if mt.unanswered == 0 {
+				mt.shown = m.leaf.version
+			}
 			m.sendMeet(mt.Contact, !mt.blind)
 			mt.sent(m.now)
 		}

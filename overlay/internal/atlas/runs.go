@@ -33,11 +33,29 @@ func (m *Map) noteRun(k Key, author uint64) {
 	case r == nil:
 		m.runs = slices.DeleteFunc(m.runs, func(r run) bool { return r.until <= m.now })
 		m.runs = append(m.runs[max(0, len(m.runs)+1-maxNotes):], run{key: k, author: author, until: m.now + runKnownFor})
+		m.reprieve(k)
 	case author == r.former: // the frame is late
 	case author == r.author:
 		r.until = m.now + runKnownFor
 	default:
 		*r = run{k, author, r.author, m.now + runKnownFor}
+		m.reprieve(k)
+	}
+}
+
+// reprieve gives a new run time to answer the calls that went to the one before. It counts on this member
+// to have it as live, now that they have met.
+func (m *Map) reprieve(k Key) {
+	extend := func(c *call) {
+		if c.Key == k && c.unanswered > 0 {
+			c.since = max(c.since, m.now-patience/2)
+		}
+	}
+	if m.parent != nil {
+		extend(&m.parent.call)
+	}
+	for _, mt := range m.meetings {
+		extend(&mt.call)
 	}
 }
 
