@@ -275,7 +275,8 @@ func (m *Map) answered(p *uplink, c *wire.Chart, mirror *Row) {
 	}
 	// Among kin, an acknowledgement counts only with the parent's rows, so that of two kin who
 	// change at once, the later sees the earlier's change.
-	informed := p.depth < m.cfg.KinDigits || c.Digest == m.digest(p.depth, nil)
+	same := c.Digest == m.digest(p.depth, nil)
+	informed := p.depth < m.cfg.KinDigits || same
 	if fresh := c.Acked > m.acked && c.Acked <= m.epoch && m.founded; fresh && informed {
 		m.acked, m.changed = c.Acked, true
 	} else if fresh {
@@ -284,7 +285,10 @@ func (m *Map) answered(p *uplink, c *wire.Chart, mirror *Row) {
 	if m.acked < m.epoch && m.founded {
 		p.next = min(p.next, m.now+retryGap) // in case the acknowledgement is lost
 	}
-	p.lists = !m.founded || c.Digest != 0 && c.Digest != m.digest(p.depth, nil)
+	if row := m.rowOf(p.Key); same && row.Live() && row.Contacts[0].Key == p.Key { // as if the parent had sent it again
+		m.noteRun(p.Key, row.author)
+	}
+	p.lists = !m.founded || c.Digest != 0 && !same
 	if len(c.Lacks) > 0 {
 		for depth, s := range m.slots {
 			if depth <= p.depth && slices.Contains(c.Lacks, s.row.hash) {

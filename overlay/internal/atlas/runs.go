@@ -15,30 +15,33 @@ const runKnownFor = time.Minute
 type run struct {
 	key            Key
 	author, former uint64
-	until          time.Duration
+	heard          time.Duration
 }
 
 func (m *Map) runOf(k Key) *run {
 	for i := range m.runs {
-		if r := &m.runs[i]; r.key == k && m.now < r.until {
+		if r := &m.runs[i]; r.key == k && m.now < r.heard+runKnownFor {
 			return r
 		}
 	}
 	return nil
 }
 
+// reporting reports whether a run was heard from as lately as a parent or a child must be.
+func (m *Map) reporting(r *run) bool { return m.now < r.heard+m.cfg.Beat+patience }
+
 // noteRun notes who wrote a frame that came from a member itself.
 func (m *Map) noteRun(k Key, author uint64) {
 	switch r := m.runOf(k); {
 	case r == nil:
-		m.runs = slices.DeleteFunc(m.runs, func(r run) bool { return r.until <= m.now })
-		m.runs = append(m.runs[max(0, len(m.runs)+1-maxNotes):], run{key: k, author: author, until: m.now + runKnownFor})
+		m.runs = slices.DeleteFunc(m.runs, func(r run) bool { return r.heard+runKnownFor <= m.now })
+		m.runs = append(m.runs[max(0, len(m.runs)+1-maxNotes):], run{key: k, author: author, heard: m.now})
 		m.reprieve(k)
-	case author == r.former: // the frame is late
+	case author == r.former && m.reporting(r): // the frame is late, unless the other run's was
 	case author == r.author:
-		r.until = m.now + runKnownFor
+		r.heard = m.now
 	default:
-		*r = run{k, author, r.author, m.now + runKnownFor}
+		*r = run{k, author, r.author, m.now}
 		m.reprieve(k)
 	}
 }
@@ -63,9 +66,9 @@ func (m *Map) reprieve(k Key) {
 func (m *Map) Author() uint64 { return m.author }
 
 // Returned reports whether another run of a member has taken over from the one that an author names.
-// Zero names any.
+// Zero names any that has fallen silent.
 func (m *Map) Returned(now time.Duration, k Key, author uint64) bool {
 	m.advance(now)
 	r := m.runOf(k)
-	return author != 0 && r != nil && r.author != author
+	return r != nil && r.author != author && (author != 0 || m.reporting(r))
 }

@@ -3,10 +3,12 @@ package roster_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/gohard/go-hard/codec"
+	"github.com/gohard/go-hard/overlay/internal/atlas"
 	"github.com/gohard/go-hard/overlay/internal/roster"
 	"github.com/gohard/go-hard/overlay/internal/rpc"
 	"github.com/gohard/go-hard/overlay/internal/testnet"
@@ -204,5 +206,43 @@ func TestALookupDoesNotGoRoundThroughANodeThatIsBackForAnotherHost(t *testing.T)
 	}
 	if most > roster.MaxHops/2 {
 		t.Errorf("a lookup took %d hops", most)
+	}
+}
+
+// A member that has moved disavows its old place to whoever missed the farewell.
+func TestALateDisavowalDoesNotRemoveAMemberThatHasMovedBack(t *testing.T) {
+	const late = 15 * time.Second
+	b := &bench{T: t}
+	b.a, b.b = b.enter("a"), b.enter("b", "a")
+	home, disavowed := b.b.Roster.Place().Self().Key, false
+	b.Delay = func(to rpc.Addr, f *wire.Frame) time.Duration {
+		switch g := f.GetGone(); {
+		case to != "a" || string(g.GetKey()) != string(home[:]):
+			return 0
+		case g.Author != 0:
+			return testnet.Lost
+		}
+		disavowed = true
+		return late
+	}
+	move := func(labels codec.Labels) {
+		host := testnet.GPUs("host-b", 1)
+		host.Labels = labels
+		own, err := b.b.Catalog.Describe(host)
+		if err != nil {
+			t.Fatal(err)
+		}
+		b.b.Roster.SetHost(own)
+		b.await("it has moved", 10*time.Second, b.b.Roster.Moved)
+		b.b.Roster.Disclose()
+	}
+	move(codec.Labels{"rack": "r2"})
+	b.await("it has disavowed its place", 10*time.Second, func() bool { return disavowed })
+	move(nil)
+	off := func() bool {
+		return !slices.ContainsFunc(b.a.Roster.Place().Own(0).Members, func(m atlas.Member) bool { return m.Key == home })
+	}
+	if b.Until(2*late, off) || b.places() != 2 {
+		t.Errorf("it is off the roster: %v, and there are %d places", off(), b.places())
 	}
 }

@@ -814,7 +814,7 @@ type Gone struct {
 	Key           []byte                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
 	Version       uint64                 `protobuf:"fixed64,3,opt,name=version,proto3" json:"version,omitempty"`
 	Successor     []byte                 `protobuf:"bytes,4,opt,name=successor,proto3" json:"successor,omitempty"` // the row for the key that it has moved to, if it has
-	Author        uint64                 `protobuf:"fixed64,5,opt,name=author,proto3" json:"author,omitempty"`     // the run that says it; zero if it is of any
+	Author        uint64                 `protobuf:"fixed64,5,opt,name=author,proto3" json:"author,omitempty"`     // the run that says it; zero if it is of any that has fallen silent
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
