@@ -108,6 +108,9 @@ func (u *users) probe(ctx context.Context, nodes []*sim.Node, settle func(contex
 		if a.User = oneOf(u.rand, names...); u.rand.IntN(4) > 0 {
 			a.Preemptible, a.Grace = false, 0
 		}
+		for slices.ContainsFunc(u.holdings[first:], (*holding).runningOut) {
+			u.world.RunFor(lag / 3)
+		}
 		oneOf(u.rand, nodes...).Ask(a, func(overlay.Result) { answered = true })
 		if _, err := u.world.Run(ctx, time.Minute, func() bool { return answered }); err != nil {
 			return err
@@ -120,6 +123,12 @@ func (u *users) probe(ctx context.Context, nodes []*sim.Node, settle func(contex
 		u.release(h)
 	}
 	return settle(ctx)
+}
+
+// runningOut reports whether a lease's run time ends about now, which is no calm. Its owner frees it a
+// little after its holder has stopped, and a strategy that goes by hints hears of that later still.
+func (h *holding) runningOut() bool {
+	return h.state.Ends != 0 && (h.state.Ends-h.node.Now().Mono).Abs() < lag/3
 }
 
 func (u *users) release(h *holding) {
