@@ -62,7 +62,8 @@ func (r *run) onLease(n *sim.Node, state overlay.Lease) {
 		return
 	}
 	r.logf("%s: lease %v: %v", n.Name(), state.ID, state.Err)
-	if r.users != nil && state.Evicted && r.users.mayEnd(state.ID) {
+	mayEnd := func() bool { return r.users != nil && state.Evicted && r.users.mayEnd(state.ID) }
+	if mayEnd() {
 		return
 	}
 	forgetful := func(m *member) bool {
@@ -71,7 +72,12 @@ func (r *run) onLease(n *sim.Node, state overlay.Lease) {
 		return (m.lostStore > 0 || yields) && strings.Contains(state.Err.Error(), m.Name()+" says")
 	}
 	if errors.Is(state.Err, overlay.ErrLost) && n.Now().Mono < before.Deadline && !l.letGo && !slices.ContainsFunc(r.members, forgetful) {
-		r.checker.Report(Durable, n, fmt.Sprintf("lease %v had %v left, but %v", state.ID, before.Deadline-n.Now().Mono, state.Err))
+		text := fmt.Sprintf("lease %v had %v left, but %v", state.ID, before.Deadline-n.Now().Mono, state.Err)
+		r.world.After(0, func() { // the result that tells whose lease it is may come later in the same batch
+			if !mayEnd() {
+				r.checker.Report(Durable, n, text)
+			}
+		})
 	}
 }
 
