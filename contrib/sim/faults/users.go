@@ -282,8 +282,9 @@ func (u *users) onLease(n *sim.Node, state overlay.Lease) {
 }
 
 // checkNotice judges a lease that has heard that it is pre-empted, as soon as its request is known too.
+// A revoked lease is evicted as well, and its holder may show that just before it is lost.
 func (u *users) checkNotice(h *holding) {
-	if h.demand == nil || h.toldAt == 0 {
+	if h.demand == nil || h.toldAt == 0 || u.mayBeRevoked(h) {
 		return
 	}
 	from := time.Duration(0)
